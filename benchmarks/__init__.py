@@ -1,0 +1,1 @@
+"""Timings of each interface beside its peer: python -m benchmarks."""

@@ -1,0 +1,1 @@
+"""Scenarios, service settings and recipes, installed as `spitguard.configs`."""

@@ -1,0 +1,1 @@
+"""Simulated call traffic, baselines and experiments for spitguard."""

@@ -1,0 +1,3 @@
+from spitguard.cli import main
+
+main()

@@ -1,0 +1,150 @@
+"""What a policy is: the small interface between the Gatekeeper and anything that decides."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+Context = tuple[str | None, ...]
+"""One value for each field. None is a value that is not known: it matches nothing, not even None."""
+
+
+class Action(StrEnum):
+    ALLOW = "allow"
+    PRESS_DIGIT = "press_digit"
+    ENTER_CODE = "enter_code"
+    REJECT = "reject"
+
+
+TESTS = (Action.PRESS_DIGIT, Action.ENTER_CODE)
+ARMS = (Action.ALLOW, *TESTS)
+"""What a policy may choose. Only a rule can reject."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How a call ended."""
+
+    passed: bool | None = None
+    """None for an untested call."""
+    answered: bool = False
+    talk_seconds: float | None = None
+    """From the callee's answer. None when nobody answered or the end was never seen."""
+    ended_by: Literal["caller", "callee"] | None = None
+    unwanted: bool = False
+    """The callee said so, with SIP's 607."""
+
+    def __post_init__(self) -> None:
+        if self.talk_seconds is not None and not 0 <= self.talk_seconds < math.inf:
+            raise ValueError(f"talk_seconds must be a finite number, 0 or more, not {self.talk_seconds!r}")
+        if self.ended_by not in ("caller", "callee", None):
+            raise ValueError(f"ended_by must be 'caller', 'callee' or None, not {self.ended_by!r}")
+
+
+@dataclass(frozen=True, slots=True)
+class Schema:
+    """What the places in a context stand for."""
+
+    names: tuple[str, ...]
+    groups: Mapping[str, tuple[int, ...]]
+    """Places that tend to change together."""
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """One ball behind a decision."""
+
+    shared: tuple[str, ...]
+    """The fields in which the call equals the ball's centre."""
+    calls: int
+    failed: int
+    """How many of those calls failed a test."""
+    weight: float
+    """How far it moved the decision: above 0 towards a test, below 0 towards ringing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    rewards: Mapping[Action, float] = field(default_factory=dict)
+    """Each action's expected reward, in seconds."""
+    evidence: tuple[Evidence, ...] = ()
+    """Strongest first."""
+    note: str | None = None
+    """A clause that says why, where the evidence alone does not."""
+
+
+@dataclass(slots=True)
+class Choice:
+    """A policy's answer. Subclass it to keep what `explain` needs, so that wording costs only when read."""
+
+    action: Action
+    suspicion: float = 0.0
+    """The chance that the call is spam, for policies that estimate one."""
+
+    def explain(self) -> Explanation:
+        """Why, as things stood when the choice was made."""
+        return Explanation()
+
+
+@dataclass(frozen=True, slots=True)
+class BallView:
+    """A ball as an operator sees it."""
+
+    id: int
+    parent: int | None
+    centre: Context
+    """None in the fields that the ball does not look at."""
+    radius: int
+    """Mismatches allowed."""
+    calls: int
+    failed: int
+    suspicion: float
+
+
+class Policy(ABC):
+    """Chooses an action for each context and learns from outcomes. Times are seconds."""
+
+    @abstractmethod
+    def decide(self, context: Context, now: float) -> Choice: ...
+
+    @abstractmethod
+    def learn(
+        self,
+        context: Context,
+        action: Action,
+        outcome: Outcome,
+        now: float,
+        choice: Choice | None = None,
+        weight: float = 1.0,
+    ) -> None:
+        """Take in how a call ended after `action` was really taken.
+
+        `choice` is this policy's own answer for the call, and None when the call was decided elsewhere or
+        before a restart. `weight`, at most 1, is how far to trust the report.
+        """
+
+    def teach(self, context: Context, spam: bool, now: float, weight: float = 1.0) -> None:
+        """Take in a person's verdict on a call. A policy may ignore it."""
+        return
+
+    def doubt(self, values: Mapping[int, frozenset[str]], now: float) -> None:
+        """Lose confidence in what rests on these values, given by place. A policy may ignore it."""
+        return
+
+    def balls(self) -> list[BallView]:
+        return []
+
+    @property
+    def size(self) -> int:
+        """The number of balls."""
+        return 0
+
+    def dump(self) -> dict[str, Any]:
+        """What was learned, as JSON data that shares nothing mutable with the policy."""
+        return {}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Take up what `dump` gave."""
+        return

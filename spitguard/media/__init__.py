@@ -1,0 +1,1 @@
+"""RTP, G.711, key presses and prompts. No sockets."""

@@ -1,0 +1,1 @@
+"""Captures and call records, played through the Gatekeeper."""

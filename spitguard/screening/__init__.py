@@ -1,0 +1,1 @@
+"""From an INVITE to a decision: fields, numbers, rules, campaigns, drift, the Gatekeeper."""

@@ -1,0 +1,1 @@
+"""Nodes that learn together over MQTT."""

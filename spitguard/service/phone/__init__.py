@@ -1,0 +1,1 @@
+"""The service's own SIP side: call legs, tests and their audio."""

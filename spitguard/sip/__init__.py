@@ -1,0 +1,1 @@
+"""SIP messages, SDP, transactions and dialogs. Bytes in, events out, no sockets."""

@@ -1,0 +1,1 @@
+"""The state directory: calls, lists and what was learned, in SQLite."""

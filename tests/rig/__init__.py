@@ -1,0 +1,1 @@
+"""Real peers, started on loopback for tests and benchmarks."""
