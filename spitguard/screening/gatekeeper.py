@@ -1,0 +1,192 @@
+"""The one core that the simulator, replay and the live service all drive. It does no I/O."""
+
+import itertools
+import logging
+import math
+import random
+import time
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from spitguard.bandit.policy import Action, Context, Outcome, Policy
+from spitguard.screening.campaigns import Campaign, Campaigns
+from spitguard.screening.decision import Decision, Lesson
+from spitguard.screening.drift import DriftEvent
+from spitguard.screening.fields import Call, CallReader
+from spitguard.screening.history import History
+from spitguard.screening.pending import Pending
+from spitguard.screening.policies import make_policy
+from spitguard.screening.rules import Rules
+from spitguard.screening.settings import Settings
+from spitguard.screening.sources import Sources
+from spitguard.sip.message import Message, SipError, parse
+
+log = logging.getLogger(__name__)
+
+_FAULT = "fault", Action.ALLOW, "screening failed, and a call that cannot be screened rings"
+
+
+class Gatekeeper:
+    """Decides on calls and learns from how they end. Times are seconds since the epoch; not thread-safe."""
+
+    def __init__(self, settings: Settings | None = None, policy: Policy | None = None) -> None:
+        self.settings = settings = settings or Settings()
+        self.policy = (
+            make_policy(settings.policy, settings.reward, settings.seed) if policy is None else policy
+        )
+        self.faults = 0
+        """How often deciding or learning raised an exception."""
+        self.on_lesson: list[Callable[[Lesson], None]] = []
+        self.on_drift: list[Callable[[DriftEvent], None]] = []
+        self.drift_events: list[DriftEvent] = []
+        self._reader = CallReader(settings.region)
+        self._sources = Sources(settings)
+        self._rules = Rules(settings, self._reader)
+        self.lists = self._rules.lists
+        self._history = History()
+        self._campaigns = Campaigns()
+        self._pending = Pending(settings.max_pending)
+        self._serials = itertools.count(random.Random(settings.seed).getrandbits(31) | 1 << 31)
+
+    def screen(
+        self, invite: bytes | Message, source: str | None = None, now: float | None = None
+    ) -> Decision:
+        """Decide on an INVITE that came from the address `source`. Anything else is a ValueError."""
+        message = invite if isinstance(invite, Message) else parse(bytes(invite))
+        if message.method != "INVITE":
+            raise SipError(
+                f"expected an INVITE, not {message.method or f'a {message.status} response'}"[:100]
+            )
+        call = self._reader.from_invite(message, self._sources.describe(source))
+        sender = call.source.trunk or call.source.address
+        get = message.get
+        return self._decide(
+            call, (call.call_id, get("from"), get("to"), get("cseq"), call.shown, sender), now
+        )
+
+    def screen_record(
+        self,
+        caller: str | None,
+        callee: str | None,
+        name: str | None = None,
+        call_id: str | None = None,
+        now: float | None = None,
+    ) -> Decision:
+        """Decide on a call of which only the numbers, and perhaps the name, are known."""
+        call = self._reader.from_record(caller, callee, name, call_id or "")
+        return self._decide(call, (call_id, call.caller, call.callee) if call_id else None, now)
+
+    def report(self, decision_id: str, outcome: Outcome, now: float | None = None) -> bool:
+        """Learn how a call ended. False, and nothing learned, if it is unknown or was reported before."""
+        now = _time(now)
+        decision = self._pending.take(decision_id)
+        if decision and decision.rule in (None, "forced"):
+            self._take_in(lesson_of(decision, outcome, now), decision)
+        return decision is not None
+
+    def feedback(self, decision_id: str, context: Context, spam: bool, now: float | None = None) -> None:
+        """Learn a person's verdict on a call, which may have ended long ago."""
+        self._take_in(Lesson(decision_id, _time(now), tuple(context), spam=spam), None)
+
+    def note_outbound(self, caller: str | None, callee: str | None, now: float | None = None) -> None:
+        """One of our lines dialled out."""
+        self._rules.note_outbound(caller, callee, _time(now))
+
+    def learn(self, lesson: Lesson) -> None:
+        """Take in a lesson from a journal or from another node. `on_lesson` does not hear of it."""
+        self._learn(lesson, None)
+
+    def pending(self, decision_id: str) -> Decision | None:
+        return self._pending.get(decision_id)
+
+    def campaigns(self) -> list[Campaign]:
+        return self._campaigns.spam()
+
+    def dump(self) -> dict[str, Any]:
+        """All that was learned, as JSON data. The lists and pending calls are not part of it."""
+        return {
+            "policies": {self.settings.policy: self.policy.dump()},
+            "history": self._history.dump(),
+            "rules": self._rules.dump(),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if self.settings.policy in state["policies"]:
+            self.policy.restore(state["policies"][self.settings.policy])
+        self._history.restore(state["history"])
+        self._rules.restore(state["rules"])
+
+    def _decide(self, call: Call, request: Hashable, now: float | None) -> Decision:
+        now = _time(now)
+        ruling = self._rules.judge(call, now)
+        earlier = self._pending.repeated(request, now)
+        if earlier and (earlier.rule == ruling.rule if ruling else earlier.choice):
+            return earlier
+        decision = Decision(
+            f"{int(now * 1000):011x}{next(self._serials):x}",
+            call.call_id,
+            call.caller,
+            call.callee,
+            call.name,
+            call.source.address,
+            now,
+            Action.ALLOW,
+            (),
+        )
+        if ruling:
+            decision.context = call.context(None)
+            decision.rule, decision.action, decision.why = ruling
+        else:
+            self._ask_policy(call, decision)
+        self._pending.add(decision, request)
+        return decision
+
+    def _ask_policy(self, call: Call, decision: Decision) -> None:
+        try:
+            decision.context = call.context(self._history.see(call.caller, call.callee, decision.at))
+            decision.choice = self.policy.decide(decision.context, decision.at)
+            decision.action = decision.choice.action
+            if force := self.settings.force:
+                decision.rule, decision.action, decision.why = "forced", Action(force), f"{force} is forced"
+        except Exception:
+            self._count_fault()
+            decision.context = call.context(None)
+            decision.rule, decision.action, decision.why = _FAULT
+
+    def _take_in(self, lesson: Lesson, decision: Decision | None) -> None:
+        self._learn(lesson, decision)
+        for listener in self.on_lesson:
+            listener(lesson)
+
+    def _learn(self, lesson: Lesson, decision: Decision | None) -> None:
+        try:
+            if lesson.outcome:
+                choice = decision.choice if decision else None
+                self.policy.learn(
+                    lesson.context, lesson.action, lesson.outcome, lesson.at, choice, lesson.weight
+                )
+            elif lesson.spam is not None:
+                self.policy.teach(lesson.context, lesson.spam, lesson.at, lesson.weight)
+        except Exception:
+            self._count_fault()
+
+    def _count_fault(self) -> None:
+        self.faults += 1
+        if self.faults.bit_count() == 1:  # the 1st, 2nd, 4th and so on, lest the log flood
+            log.exception("fault %d inside screening", self.faults)
+
+
+def lesson_of(decision: Decision, outcome: Outcome, now: float) -> Lesson:
+    """A call that took no test, whatever was decided, tells only what an allowed call does."""
+    action = Action.ALLOW if outcome.passed is None else decision.action
+    if outcome.passed is not None and action is Action.ALLOW:
+        action = Action.PRESS_DIGIT  # the caller of `report` ran a test of its own accord
+    return Lesson(decision.id, now, decision.context, action, outcome, None, 1.0, decision.callee)
+
+
+def _time(now: float | None) -> float:
+    if now is None:
+        return time.time()
+    if not math.isfinite(now):
+        raise ValueError(f"now must be a finite number of seconds, not {now!r}")
+    return now

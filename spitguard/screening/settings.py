@@ -1,0 +1,105 @@
+"""What the Gatekeeper can be told. Every setting has a default."""
+
+import re
+from ipaddress import ip_network
+from typing import Annotated, Literal, Self
+
+import phonenumbers
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from spitguard.bandit.reward import Reward
+from spitguard.screening import lists, numbers
+from spitguard.strict import StrictModel
+
+_REDRESS = {
+    "url": re.compile(r"https://[A-Za-z0-9._~:/?#@!$&'()*+,=%-]+"),
+    "tel": re.compile(r"\+[0-9]{7,15}"),
+    "email": re.compile(r"[A-Za-z0-9._%+-]+@[A-Za-z0-9.-]+"),
+}
+
+Network = Annotated[str, BeforeValidator(lambda text: str(ip_network(str(text).strip(), strict=False)))]
+"""An address or a network, such as `192.0.2.7` or `2001:db8::/32`."""
+
+
+def _region(code: str) -> str:
+    if code.upper() not in phonenumbers.SUPPORTED_REGIONS:
+        raise ValueError(f"{code!r} is not a two-letter country code such as US, GB or DE")
+    return code.upper()
+
+
+def redress_kind(contact: str) -> str:
+    for kind, pattern in _REDRESS.items():
+        if pattern.fullmatch(contact):
+            return kind
+    raise ValueError(f"{contact!r} is not an https:// address, a number such as +12025550100, or an email")
+
+
+class Settings(StrictModel):
+    region: Annotated[str, AfterValidator(_region)] = Field(
+        "US", description="The country whose way of writing numbers applies, as a two-letter code."
+    )
+    seed: int | None = Field(None, description="Makes decisions repeatable. Tests' digits never follow it.")
+    trunks: list[Network] = Field(
+        [],
+        description="Addresses or networks that bring outside calls: carriers, SBCs, a PBX. Only these are "
+        "believed about P-Asserted-Identity and emergency call-backs, and their calls are never internal.",
+    )
+    internal: list[Network] | None = Field(
+        None,
+        description="Networks whose calls are internal and always ring. When not set, a call is internal "
+        "if it shows an extension (up to 6 digits) and comes from a private address that is not loopback.",
+    )
+    allow: list[str] = Field([], description="Numbers, or prefixes ending in `*`, that always ring.")
+    block: list[str] = Field([], description="Numbers, or prefixes ending in `*`, that are rejected.")
+    opted_out: list[str] = Field([], description="Our lines, or prefixes of them, that are never screened.")
+    withheld: Literal["learn", "allow", "press_digit", "enter_code", "reject"] = Field(
+        "learn", description="What callers with no number meet. `learn` leaves it to the learner."
+    )
+    emergency_numbers: list[str] = Field(
+        [], description="Emergency numbers besides the region's own, 112, 911 and `urn:service:sos`."
+    )
+    emergency_minutes: float = Field(
+        120, gt=0, description="How long every call to a line rings after it dialled an emergency number."
+    )
+    dialled_days: float = Field(180, ge=0, description="How long a number rings after a line dialled it.")
+    redress: str | None = Field(
+        None,
+        description="Where a blocked caller can complain: an https address, an E.164 number or an email. "
+        "When set, a block is answered in the 603+ form.",
+    )
+    redress_location: Literal["RLN", "RPN"] = Field(
+        "RLN", description="Who blocked, for 603+: RLN for the callee's provider, RPN for a private network."
+    )
+    force: Literal["allow", "press_digit", "enter_code"] | None = Field(
+        None, description="Takes the place of the learner's choice, to try a test. Rules still come first."
+    )
+    policy: Literal["balls", "cmabfas"] = Field(
+        "balls", description="The learner. `cmabfas` is the published reference, for comparison."
+    )
+    max_pending: int = Field(
+        100_000, gt=0, description="Calls that may await an outcome. Past it the oldest teach nothing."
+    )
+    reward: Reward = Field(default_factory=Reward, description="What outcomes are worth.")
+
+    @field_validator("allow", "block", "opted_out")
+    @classmethod
+    def _spell_entries(cls, texts: list[str], info: ValidationInfo) -> list[str]:
+        return [lists.entry(text, info.data.get("region", "US")) for text in texts]
+
+    @field_validator("emergency_numbers")
+    @classmethod
+    def _spell_numbers(cls, texts: list[str], info: ValidationInfo) -> list[str]:
+        return [numbers.normalise(text, info.data.get("region", "US")) or text for text in texts]
+
+    @field_validator("redress")
+    @classmethod
+    def _check_redress(cls, contact: str | None) -> str | None:
+        if contact is not None:
+            redress_kind(contact)
+        return contact
+
+    @model_validator(mode="after")
+    def _check_trunks_apart(self) -> Self:
+        if both := set(self.trunks) & set(self.internal or ()):
+            raise ValueError(f"{min(both)} is in both trunks and internal")
+        return self

@@ -1,0 +1,123 @@
+"""URIs, and the headers that hold an address: From, To, Contact, Route, Via (RFC 3261 sections 19 and 20)."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from spitguard.sip.message import SipError
+from spitguard.text import printable
+
+_QUOTED = r'"((?:[^"\\]++|\\.)*+)"'
+_HOST_PORT = r"(?:\[([0-9A-Fa-f:.]++)\]|([^\s:;?\[\]@<>,]++))(?:\s*+:\s*+([0-9]{1,5}+))?"
+_SIP_URI = re.compile(rf"((?i:sips?)):(?:([^@]*+)@)?{_HOST_PORT}(;[^?]*+)?(?:\?.*)?")
+_OTHER_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*+):([^;]*+)(.*)")
+_NAME_ADDRESS = re.compile(rf"(?:{_QUOTED}[ \t]*+|([^<]*+))<([^>]*+)>(.*)")
+_VIA = re.compile(rf"(?i:SIP)\s*+/\s*+2\.0\s*+/\s*+([^\s/]++)\s++{_HOST_PORT}\s*+(;.*)?")
+_PARAM = re.compile(rf";\s*+([^;=\s]++)\s*+(?:=\s*+(?:{_QUOTED}|([^;\s]*+)))?")
+_ESCAPED = re.compile(r"\\(.)")
+
+
+def parse_params(text: str) -> dict[str, str]:
+    """`;name=value` pairs, with names in lower case and "" for a parameter that has no value."""
+    return {name.lower(): quoted or plain for name, quoted, plain in _PARAM.findall(text)} if text else {}
+
+
+def host_port(host: str, port: int | None = None) -> str:
+    """A host and port as SIP writes them, with an IPv6 address in brackets."""
+    return (f"[{host}]" if ":" in host else host) + ("" if port is None else f":{port}")
+
+
+def quote(text: str) -> str:
+    """`text` as a quoted string that cannot end the header it stands in."""
+    return '"' + printable(text).replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+@dataclass(slots=True)
+class Uri:
+    """A SIP URI. Of any other, such as `tel:` or `urn:`, what follows the scheme is the user."""
+
+    text: str
+    scheme: str
+    userinfo: str
+    """As written, with escapes, parameters and any password."""
+    host: str = ""
+    """In lower case, without brackets."""
+    port: int | None = None
+    tail: str = ""
+    """The parameters as written."""
+
+    @property
+    def user(self) -> str:
+        """Unescaped, without the parameters that telephone numbers carry."""
+        user = self.userinfo.partition(";")[0]
+        return unquote(user.partition(":")[0] if self.host else user)
+
+    @property
+    def params(self) -> dict[str, str]:
+        return parse_params(self.tail)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(slots=True)
+class Address:
+    name: str
+    uri: Uri
+    tail: str
+    """The header's own parameters as written."""
+
+    @property
+    def params(self) -> dict[str, str]:
+        return parse_params(self.tail)
+
+    @property
+    def tag(self) -> str | None:
+        return self.params.get("tag")
+
+
+@dataclass(slots=True)
+class Via:
+    transport: str
+    """In upper case."""
+    host: str
+    port: int | None
+    params: dict[str, str]
+
+    @property
+    def branch(self) -> str | None:
+        return self.params.get("branch")
+
+
+def parse_uri(text: str) -> Uri:
+    if match := _SIP_URI.fullmatch(text):
+        scheme, userinfo, ipv6, host, port, tail = match.groups("")
+        return Uri(text, scheme.lower(), userinfo, (ipv6 or host).lower(), _port(port), tail)
+    match = _OTHER_URI.fullmatch(text)
+    if not match or match[1].lower() in ("sip", "sips"):
+        raise SipError(f"not a URI: {text[:60]!r}")
+    return Uri(text, match[1].lower(), match[2], tail=match[3])
+
+
+def parse_address(text: str) -> Address:
+    """Read `"Name" <uri>;params`, `Name <uri>;params` or `uri;params`."""
+    if match := _NAME_ADDRESS.fullmatch(text):
+        quoted, plain, uri, tail = match.groups("")
+        name = _ESCAPED.sub(r"\1", quoted) if "\\" in quoted else quoted or plain.strip(' \t"')
+        return Address(name, parse_uri(uri.strip()), tail)
+    uri, semicolon, tail = text.partition(";")
+    return Address("", parse_uri(uri.strip()), semicolon + tail)
+
+
+def parse_via(text: str) -> Via:
+    """Read one item of a Via header."""
+    if not (match := _VIA.fullmatch(text)):
+        raise SipError(f"not a Via: {text[:60]!r}")
+    transport, ipv6, host, port, tail = match.groups("")
+    return Via(transport.upper(), (ipv6 or host).lower(), _port(port), parse_params(tail))
+
+
+def _port(digits: str) -> int | None:
+    if digits and int(digits) > 65_535:
+        raise SipError(f"not a port: {digits}")
+    return int(digits) if digits else None
