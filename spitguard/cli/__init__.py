@@ -1,6 +1,8 @@
 """The `spitguard` command. Each module adds its commands, and imports what is heavy only when one runs."""
 
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 
 import typer
 
@@ -11,6 +13,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for name in (
+    "demo",
+    "simulate",
+    "replay",
+    "serve",
+    "calls",
+    "lists",
+    "config",
+    "recipes",
+    "compare",
+    "study",
+):
+    if find_spec(f"{__name__}.{name}"):
+        app.add_typer(import_module(f"{__name__}.{name}").app)
+
+
+@app.callback()
+def _root() -> None:
+    pass
 
 
 def main() -> None:

@@ -101,5 +101,6 @@ class Lesson:
     def from_json(cls, data: dict[str, Any]) -> "Lesson":
         """The reverse of `to_json`, for data that is trusted."""
         outcome = data["outcome"] and Outcome(**data["outcome"])
-        made = {"context": tuple(data["context"]), "action": Action(data["action"]), "outcome": outcome}
-        return cls(**data | made)
+        return cls(
+            **dict(data, context=tuple(data["context"]), action=Action(data["action"]), outcome=outcome)
+        )

@@ -14,6 +14,7 @@ from spitguard.screening import numbers
 from spitguard.screening.attestation import read_attestation
 from spitguard.screening.fingerprint import fingerprint
 from spitguard.screening.sources import Source
+from spitguard.screening.veil import Veil
 from spitguard.sip.address import Address, Uri, parse_address, parse_params, parse_uri
 from spitguard.sip.message import Message, SipError
 from spitguard.text import printable
@@ -69,8 +70,8 @@ class Call:
 class CallReader:
     """Makes calls from INVITEs and from records, with numbers spelt for one region."""
 
-    def __init__(self, region: str) -> None:
-        self._region = region
+    def __init__(self, region: str, veil: Veil = str) -> None:
+        self._region, self._veil = region, veil
         self._home = f"+{phonenumbers.country_code_for_region(region)}"
         self._line = lru_cache(maxsize=8192)(self._read_line)
 
@@ -125,8 +126,9 @@ class CallReader:
 
     def _identity(self, caller: str | None, callee: str | None, name: str | None, claims: Context) -> Context:
         locality = numbers.locality(caller, callee, self._home)
-        prefix = caller[:-4] if caller and locality != "not a phone number" else None
-        return (caller, prefix, name and _SERIAL.sub("#", name), *claims, locality)
+        veil = self._veil
+        prefix = veil(caller[:-4]) if caller and locality != "not a phone number" else None
+        return (caller and veil(caller), prefix, name and veil(_SERIAL.sub("#", name)), *claims, locality)
 
 
 def addresses(invite: Message, header: str) -> list[Address]:

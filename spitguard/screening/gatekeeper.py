@@ -19,6 +19,7 @@ from spitguard.screening.policies import make_policy
 from spitguard.screening.rules import Rules
 from spitguard.screening.settings import Settings
 from spitguard.screening.sources import Sources
+from spitguard.screening.veil import make_veil
 from spitguard.sip.message import Message, SipError, parse
 
 log = logging.getLogger(__name__)
@@ -36,12 +37,15 @@ class Gatekeeper:
         )
         self.faults = 0
         """How often deciding or learning raised an exception."""
+        self.on_decision: list[Callable[[Decision], None]] = []
+        """Told of each new decision, and not of a repeated one."""
         self.on_lesson: list[Callable[[Lesson], None]] = []
         self.on_drift: list[Callable[[DriftEvent], None]] = []
         self.drift_events: list[DriftEvent] = []
-        self._reader = CallReader(settings.region)
+        self.veil = make_veil(settings.fleet_key)
+        self._reader = CallReader(settings.region, self.veil)
         self._sources = Sources(settings)
-        self._rules = Rules(settings, self._reader)
+        self._rules = Rules(settings, self._reader, self.veil)
         self.lists = self._rules.lists
         self._history = History()
         self._campaigns = Campaigns()
@@ -139,6 +143,8 @@ class Gatekeeper:
         else:
             self._ask_policy(call, decision)
         self._pending.add(decision, request)
+        for listener in self.on_decision:
+            listener(decision)
         return decision
 
     def _ask_policy(self, call: Call, decision: Decision) -> None:

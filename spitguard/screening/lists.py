@@ -1,19 +1,23 @@
 """The allow and block lists."""
 
 import re
-from collections.abc import ItemsView
-from typing import Literal
+from collections.abc import ItemsView, Iterable
+from typing import Literal, NamedTuple
 
 from spitguard.screening import numbers
+from spitguard.screening.veil import Veil, is_veiled
 
 Verdict = Literal["allow", "block"]
 
 _PREFIX = re.compile(r"\+?[0-9]{1,15}")
 _NAMED = "sip:"
+_SHORTEST_FLEET_PREFIX = len("+1202")  # so that no one entry from another node blocks a whole country
 
 
 def entry(text: str, region: str) -> str:
     """The one spelling of a list entry: `+12025550143`, a prefix `+1900*`, a short code, or `sip:alice`."""
+    if is_veiled(text):
+        return text
     bare = numbers.strip_punctuation(text)
     if bare.endswith("*") and not bare.lower().startswith(_NAMED):
         prefix = numbers.international_prefix(bare[:-1], region) if _PREFIX.fullmatch(bare[:-1]) else ""
@@ -37,34 +41,58 @@ def entry_for(caller: str) -> str:
     return caller if numbers.is_phone_number(caller) or numbers.is_extension(caller) else _NAMED + caller
 
 
-class Lists:
-    """Entries, spelt as `entry` gives them, each with its verdict."""
+class Match(NamedTuple):
+    entry: str
+    verdict: Verdict
+    from_fleet: bool = False
 
-    def __init__(self) -> None:
+
+class Lists:
+    """Entries, each with its verdict. They are spelt as `entry` gives them, or veiled by another node."""
+
+    def __init__(self, veil: Veil = str) -> None:
+        self._veil = veil
         self._verdicts: dict[str, Verdict] = {}
         self._prefix_lengths: list[int] = []
+        self._any_veiled = False
 
     def put(self, entry: str, verdict: Verdict) -> None:
         self._verdicts[entry] = verdict
+        self._any_veiled |= is_veiled(entry)
         if is_prefix(entry) and len(entry) - 1 not in self._prefix_lengths:
             self._prefix_lengths = sorted([*self._prefix_lengths, len(entry) - 1], reverse=True)
 
     def remove(self, entry: str) -> bool:
-        return self._verdicts.pop(entry, None) is not None
+        """Remove an entry, and the fleet's veiled copy of it."""
+        return any([self._verdicts.pop(spelling, None) for spelling in (entry, self._veil(entry))])
 
     def items(self) -> ItemsView[str, Verdict]:
         return self._verdicts.items()
 
-    def match(self, caller: str) -> tuple[str, Verdict] | None:
-        """The most specific entry that covers the caller."""
+    def match(self, caller: str) -> Match | None:
+        """The most specific entry that covers the caller. The fleet cannot block what this node allows."""
         if not self._verdicts:
             return None
         exact = entry_for(caller)
-        for candidate in (exact, *[exact[:length] + "*" for length in self._prefix_lengths]):
-            if verdict := self._verdicts.get(candidate):
-                return candidate, verdict
+        own = self._first(exact, self._prefix_lengths, str)
+        if not self._any_veiled or (own and own.verdict == "allow"):
+            return own
+        lengths = range(len(exact), _SHORTEST_FLEET_PREFIX - 1, -1) if exact.startswith("+") else ()
+        shared = self._first(exact, lengths, self._veil)
+        if shared and (own is None or _specificity(shared.entry) > _specificity(own.entry)):
+            return shared._replace(from_fleet=True)
+        return own
+
+    def _first(self, exact: str, prefix_lengths: Iterable[int], spell: Veil) -> Match | None:
+        for candidate in (exact, *[exact[:length] + "*" for length in prefix_lengths]):
+            if verdict := self._verdicts.get(spell(candidate)):
+                return Match(candidate, verdict)
         return None
 
 
 def is_prefix(entry: str) -> bool:
     return entry.startswith("+") and entry.endswith("*")
+
+
+def _specificity(entry: str) -> tuple[bool, int]:
+    return not is_prefix(entry), len(entry)

@@ -8,6 +8,7 @@ from spitguard.screening import numbers
 from spitguard.screening.fields import Call, CallReader
 from spitguard.screening.lists import Lists, is_prefix
 from spitguard.screening.settings import Settings, redress_kind
+from spitguard.screening.veil import Veil
 from spitguard.sip.message import Header, Message
 
 MAX_DIALLED = 100_000
@@ -29,9 +30,9 @@ _DIALLED = Ruling("dialled", Action.ALLOW, "one of our lines has dialled this nu
 
 
 class Rules:
-    def __init__(self, settings: Settings, reader: CallReader) -> None:
+    def __init__(self, settings: Settings, reader: CallReader, veil: Veil) -> None:
         self._settings, self._reader = settings, reader
-        self.lists, self._opted_out = Lists(), Lists()
+        self.lists, self._opted_out = Lists(veil), Lists()
         for entry in settings.block:
             self.lists.put(entry, "block")
         for entry in settings.allow:  # last, so that an entry on both lists rings
@@ -99,14 +100,15 @@ class Rules:
         if number is None:
             return None
         match = self.lists.match(number)
-        if match is None or is_prefix(match[0]):
+        if match is None or match.from_fleet or is_prefix(match.entry):
             at = self._dialled.get(number)
             if at is not None and now - at < self._settings.dialled_days * 86_400:
                 return _DIALLED
         if match is None:
             return None
-        entry, verdict = match
-        why = f"{entry if caller else 'the withheld number'} is on the {verdict} list"
+        entry, verdict, from_fleet = match
+        whose = "the fleet's" if from_fleet else "the"
+        why = f"{entry if caller else 'the withheld number'} is on {whose} {verdict} list"
         return Ruling(f"{verdict}_list", Action.ALLOW if verdict == "allow" else Action.REJECT, why)
 
     def _withheld(self, call: Call) -> Ruling | None:

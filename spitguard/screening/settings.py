@@ -5,7 +5,15 @@ from ipaddress import ip_network
 from typing import Annotated, Literal, Self
 
 import phonenumbers
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from spitguard.bandit.reward import Reward
 from spitguard.screening import lists, numbers
@@ -78,6 +86,12 @@ class Settings(StrictModel):
     )
     max_pending: int = Field(
         100_000, gt=0, description="Calls that may await an outcome. Past it the oldest teach nothing."
+    )
+    fleet_key: SecretStr | None = Field(
+        None,
+        min_length=16,
+        description="A secret that all nodes of a fleet share. With it, the learner knows numbers and names "
+        "only by their keyed hashes; changing it forgets what was learned about each of them.",
     )
     reward: Reward = Field(default_factory=Reward, description="What outcomes are worth.")
 
