@@ -1,0 +1,174 @@
+"""CMABFAS, the reference policy: Jung, Martin, Ernst and Leduc (2012), arXiv 1201.6181."""
+
+import math
+from dataclasses import astuple, dataclass
+from typing import Any
+
+from spitguard.bandit.index import BallIndex
+from spitguard.bandit.policy import (
+    ARMS,
+    Action,
+    BallView,
+    Choice,
+    Context,
+    Evidence,
+    Explanation,
+    Outcome,
+    Policy,
+    Schema,
+)
+from spitguard.bandit.reward import Reward
+
+
+@dataclass(slots=True)
+class Ball:
+    id: int
+    parent: int | None
+    centre: Context
+    level: int
+    calls: int = 0
+    failed: int = 0
+    count: float = 0.0
+    """Calls, each at its weight."""
+    total: float = 0.0
+    """Of rewards, in units of `Reward.stopped`."""
+
+    @property
+    def radius(self) -> float:
+        return 0.5**self.level
+
+
+class Cover:
+    """One action's balls. It starts with one of radius 1, which holds every call."""
+
+    def __init__(self, fields: int, balls: list[Ball]) -> None:
+        self.balls: list[Ball] = []
+        self._index = BallIndex(fields)
+        for ball in balls:
+            self.add(ball)
+
+    def add(self, ball: Ball) -> None:
+        fields = len(ball.centre)
+        self._index.add(len(self.balls), ball.centre, fields - (fields >> ball.level))
+        self.balls.append(ball)
+
+    def active(self, context: Context) -> list[Ball]:
+        return [self.balls[slot] for slot in self._index.holding(context)]
+
+
+@dataclass(slots=True)
+class CmabfasChoice(Choice):
+    scorer: Ball | None = None
+    """The ball that gave the played action its score."""
+    explanation: Explanation | None = None
+
+    def explain(self) -> Explanation:
+        return self.explanation or Explanation()
+
+
+class Cmabfas(Policy):
+    """Contextual zooming with a set of balls for each action.
+
+    Rewards are in units of `reward.stopped`. `confidence` is the c of c·sqrt(ln t / n), and `lipschitz` the
+    λ of a ball's size, 2λr.
+    """
+
+    def __init__(
+        self, schema: Schema, reward: Reward, confidence: float = 0.3, lipschitz: float = 1.0
+    ) -> None:
+        self._names, self._reward = schema.names, reward
+        self._confidence, self._lipschitz = confidence, lipschitz
+        self._rounds = 0
+        anywhere = (None,) * len(self._names)
+        self.covers = {
+            arm: Cover(len(anywhere), [Ball(serial, None, anywhere, 0)]) for serial, arm in enumerate(ARMS)
+        }
+
+    def decide(self, context: Context, now: float) -> Choice:
+        self._rounds += 1
+        scored = {arm: self._score(cover.active(context)) for arm, cover in self.covers.items()}
+        action = max(ARMS, key=lambda arm: scored[arm][0])
+        rewards = {arm: self._reward.stopped * _average(ball) for arm, (_, ball) in scored.items()}
+        scorer = scored[action][1]
+        shared = tuple(
+            name
+            for name, a, b in zip(self._names, context, scorer.centre, strict=True)
+            if a is not None and a == b
+        )
+        pull = max(rewards[arm] for arm in ARMS[1:]) - rewards[Action.ALLOW]
+        evidence = Evidence(shared, scorer.calls, scorer.failed, pull)
+        return CmabfasChoice(action, 0.0, scorer, Explanation(rewards, (evidence,)))
+
+    def learn(
+        self,
+        context: Context,
+        action: Action,
+        outcome: Outcome,
+        now: float,
+        choice: Choice | None = None,
+        weight: float = 1.0,
+    ) -> None:
+        reward = self._reward.of(action, outcome)
+        if reward is None or weight <= 0:
+            return
+        cover = self.covers[action]
+        active = cover.active(context)
+        played = choice.scorer if isinstance(choice, CmabfasChoice) and choice.action is action else None
+        scorer = played or self._score(active)[1]
+        for ball in active:
+            ball.calls += 1
+            ball.failed += outcome.passed is False
+            ball.count += weight
+            ball.total += weight * reward / self._reward.stopped
+        if self._is_full(scorer) and _has_room(scorer, {ball.level for ball in active}, context):
+            cover.add(Ball(self.size, scorer.id, context, scorer.level + 1))
+
+    def balls(self) -> list[BallView]:
+        fields = len(self._names)
+        return [
+            BallView(ball.id, ball.parent, ball.centre, fields >> ball.level, ball.calls, ball.failed, 0.0)
+            for cover in self.covers.values()
+            for ball in cover.balls
+        ]
+
+    @property
+    def size(self) -> int:
+        return sum(len(cover.balls) for cover in self.covers.values())
+
+    def dump(self) -> dict[str, Any]:
+        covers = {arm.value: [astuple(ball) for ball in cover.balls] for arm, cover in self.covers.items()}
+        return {"rounds": self._rounds, "covers": covers}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._rounds = state["rounds"]
+        for arm, rows in state["covers"].items():
+            balls = [Ball(serial, parent, tuple(centre), *rest) for serial, parent, centre, *rest in rows]
+            self.covers[Action(arm)] = Cover(len(self._names), balls)
+
+    def _score(self, active: list[Ball]) -> tuple[float, Ball]:
+        """The least upper bound among the relevant balls, and the ball that gives it."""
+        levels = {ball.level for ball in active}
+        relevant = [ball for ball in active if ball.level + 1 not in levels or not self._is_full(ball)]
+        scorer = min(relevant, key=self._bound)
+        return self._bound(scorer), scorer
+
+    def _bound(self, ball: Ball) -> float:
+        return _average(ball) + self._conf(ball) + 2 * self._lipschitz * ball.radius
+
+    def _conf(self, ball: Ball) -> float:
+        if not ball.count:
+            return math.inf
+        return self._confidence * math.sqrt(math.log(max(self._rounds, 2)) / ball.count)
+
+    def _is_full(self, ball: Ball) -> bool:
+        return self._conf(ball) < ball.radius
+
+
+def _average(ball: Ball) -> float:
+    return ball.total / ball.count if ball.count else 0.0
+
+
+def _has_room(parent: Ball, levels: set[int], context: Context) -> bool:
+    """Whether a child could sit on the call: no ball of its level does, and it would hold its own centre."""
+    level = parent.level + 1
+    return level not in levels and context.count(None) <= len(context) >> level
