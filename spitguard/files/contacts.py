@@ -1,0 +1,134 @@
+"""Allow and block lists as files: CSV and vCard in, CSV out."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TextIO
+
+from spitguard.files.source import lines_of
+from spitguard.files.table import Row, column_key, phone_text, read_rows, write_table
+from spitguard.screening.lists import Verdict, entry
+from spitguard.text import printable
+
+MAX_BYTES = 200_000_000
+
+Found = tuple[int, str, Verdict | None]
+"""A line, the text on it that should be a number, and the list that the file puts it on."""
+
+_NUMBER_COLUMN = re.compile(
+    r".*(?:phone(?!tic)|t[eé]l[eé][fp]|mobil|cellular|fax|pager|callback|callerid).*"
+    r"|(?:home|work|office|contact|caller|calling|blocked|allowed|spam|main|other)?"
+    r"(?:tel|telno|cell|handy|portable|móvil|numbers?|nummer|n[uú]m[eé]ro|e164|msisdn|entry|isdn)\d*"
+)
+_ABOUT_A_NUMBER = re.compile(r".*(?:type|label|name|model|ext|extension|carrier|country|code|verified)\d*")
+_LIST_COLUMNS = ("list", "verdict")
+_VERDICTS: dict[str, Verdict] = {"allow": "allow", "block": "block"}
+_LIKE_A_NUMBER = re.compile(
+    r"(?!\d{4}([-/.])\d\d?\1\d\d?\b|\d\d?([-/.])\d\d?\2\d{4}\b)"  # not a date
+    r"(?:tel:|sips?:|\W*(?:(?:\d\W*){7}|\d[\d ()-]*\*$|\d[.,]?\d*e\+\d))",
+    re.IGNORECASE,
+)
+_BETWEEN_NUMBERS = re.compile(r":::|\n|(?<=\d{2}) ?[;,/](?= ?[+(]?(?:\d[ ().-]*){10})")
+_WITH_EXTENSION = re.compile(r"((?:\W*\d){7}[\d ().-]*?) *(?:[,;].*|(?:x|ext\.?) *\d+| #.*)", re.IGNORECASE)
+_COMMENT = re.compile(r"#(?!\d)|```")
+_TEL = re.compile(r'(?:[\w-]+\.)?TEL(?:;(?:[^:"]|"[^"]*")*)?:(.*)', re.IGNORECASE)
+
+
+@dataclass
+class Contacts:
+    entries: dict[str, Verdict | None] = field(default_factory=dict)
+    """Each with its list, where the file names one."""
+    refused: list[str] = field(default_factory=list)
+    """Where and why, for everything that should have been a number and is not."""
+
+    def on(self, verdict: Verdict) -> list[str]:
+        """The entries for one list: all but those that the file puts on the other."""
+        return [number for number, named in self.entries.items() if named in (None, verdict)]
+
+
+def read_contacts(path: Path, region: str) -> Contacts:
+    with path.open("rb") as file:
+        return parse_contacts(file.read(MAX_BYTES + 1), str(path), region)
+
+
+def parse_contacts(data: bytes, name: str, region: str) -> Contacts:
+    """The numbers in a vCard file, a table of contacts or a plain list. ValueError if there are none."""
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"{name}: larger than the limit of {MAX_BYTES // 1_000_000} MB")
+    if data.startswith(b"PK\x03\x04"):
+        raise ValueError(f"{name}: a workbook or zip archive; save it as CSV")
+    lines = list(lines_of(io.BufferedReader(io.BytesIO(data))))
+    is_vcard = any(line.strip().upper() == "BEGIN:VCARD" for line in lines[:20])
+    contacts = Contacts()
+    for line, text, verdict in _in_vcards(lines) if is_vcard else _in_table(list(read_rows(lines))):
+        try:
+            contacts.entries[entry(_without_extension(phone_text(text)), region)] = verdict
+        except ValueError as error:
+            contacts.refused.append(printable(f"{name} line {line}: {error}")[:500])
+    if not contacts.entries:
+        expected = "expected a vCard file, a CSV file with a phone column, or one number on each line"
+        raise ValueError("\n".join([f"{name}: no usable phone number; {expected}", *contacts.refused[:5]]))
+    return contacts
+
+
+def write_contacts(stream: TextIO, items: Iterable[tuple[str, Verdict]]) -> None:
+    write_table(stream, ("number", "list"), sorted(items))
+
+
+def _without_extension(text: str) -> str:
+    """A caller shows no extension, and none of the pauses and digits that are dialled after a number."""
+    return match[1] if (match := _WITH_EXTENSION.fullmatch(text)) else text
+
+
+def _in_vcards(lines: list[str]) -> Iterator[Found]:
+    for number, line in enumerate(lines, 1):
+        if line[0] in " \t":
+            continue
+        after = number
+        while after < len(lines) and lines[after][0] in " \t":
+            after += 1
+        unfolded = line.rstrip("\n") + "".join(folded[1:].rstrip("\n") for folded in lines[number:after])
+        if (match := _TEL.match(unfolded)) and (value := match[1].replace("\\", "").strip()):
+            yield number, value, None
+
+
+def _in_table(rows: list[Row]) -> Iterator[Found]:
+    first = next(
+        (place for place, (_, cells) in enumerate(rows) if any(map(_LIKE_A_NUMBER.match, cells))), 20
+    )
+    named = [(_named_columns(cells), place) for place, (_, cells) in enumerate(rows[: min(first, 20)])]
+    columns, header = max(named, key=lambda each: (len(each[0]), len(rows[each[1]][1])), default=([], 0))
+    keys = [column_key(cell) for cell in rows[header][1]] if columns else []
+    rows = [row for row in rows[header + bool(columns) :] if not _COMMENT.match(row[1][0])]
+    if not columns:
+        columns = _columns_of_numbers(rows)
+        if rows and not re.search(r"\d|sips?:", "".join(rows[0][1])):
+            del rows[0]  # a header in words that we do not know
+    for line, cells in rows:
+        listed = next((cell for key, cell in zip(keys, cells, strict=False) if key in _LIST_COLUMNS), "")
+        verdict = _VERDICTS.get(listed.lower())
+        for column in columns:
+            for text in _BETWEEN_NUMBERS.split(cells[column]) if column < len(cells) else ():
+                if text.strip():
+                    yield line, text.strip(), verdict
+
+
+def _named_columns(cells: list[str]) -> list[int]:
+    keys = enumerate(column_key(cell[:100]) for cell in cells)
+    return [
+        place for place, key in keys if _NUMBER_COLUMN.fullmatch(key) and not _ABOUT_A_NUMBER.fullmatch(key)
+    ]
+
+
+def _columns_of_numbers(rows: list[Row]) -> list[int]:
+    """With no header to go by: the only column, or those in which phone numbers are not the exception."""
+    filled: dict[int, list[bool]] = {}
+    for _, cells in rows:
+        for place, cell in enumerate(cells):
+            if cell:
+                filled.setdefault(place, []).append(bool(_LIKE_A_NUMBER.match(cell)))
+    return sorted(
+        place for place, likes in filled.items() if len(filled) == 1 or 3 * sum(likes) >= len(likes)
+    )

@@ -1,0 +1,119 @@
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spitguard.files.contacts import parse_contacts, read_contacts, write_contacts
+
+A, B, C = "+12025550143", "+12025550144", "+12025550145"
+
+GOOGLE = """\
+First Name,Phonetic First Name,Birthday,Notes,Phone 1 - Label,Phone 1 - Value,Phone 2 - Label,Phone 2 - Value
+Zoë,Zo-ee,1990-02-03,"old number
+2025550199",Mobile,+1 202-555-0143 ::: (202) 555-0144,Work,202.555.0145 ext. 12
+No Phone,,,,,,,
+"""
+OUTLOOK = """\
+"First Name","Business Fax","Home Phone","Mobile Phone","Government ID Number","Business Postal Code"
+"Jo","202 555 0143","","1-202-555-0144","2025550199","20001-1234"
+"Al","","\u202a+1 (202) 555\u20110145\u202c","","",""
+"""
+VCARDS = """\
+BEGIN:VCARD
+VERSION:2.1
+N;CHARSET=UTF-8;ENCODING=QUOTED-PRINTABLE:=5A=6F=C3=AB
+TEL;CELL;PREF:202-555-0143
+END:VCARD
+begin:vcard
+VERSION:3.0
+NOTE:once had
+ TEL:2025550199
+item1.TEL;type=pref:(202) 555
+ -0144\\,\\,77
+TEL;TYPE=HOME:
+END:VCARD
+BEGIN:VCARD
+VERSION:4.0
+TEL;VALUE=uri;TYPE="voice,home";X-NOTE="a:b":tel:+1-202-555-0145;ext=5
+END:VCARD
+"""
+
+
+def numbers(text, encoding="utf-8", region="US"):
+    contacts = parse_contacts(text.encode(encoding), "list", region)
+    assert contacts.refused == []
+    return list(contacts.entries)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        GOOGLE,
+        OUTLOOK,
+        VCARDS,
+        "2025550143\n\n# friends\n(202) 555-0144  # Jo\ntel:+1-202-555-0145",
+        "2025550143,2025550144, 2025550145\n",
+        "Jo,2025550143,2026-01-31\nAl,2025550144,2026-02-01\nEd,2025550145,2026-02-02\n",
+        "Nimi;Puhelin\nJo;2025550143\nSmith, Al;2025550144\nEd;2025550145\n",
+        'Phone list\n\nName,Phone\nJo,"2025550143; 202-555-0144"\nEd,2025550145\n',
+        'number\n2025550143.0\n"2,025,550,144"\n1.2025550145E+10\n',
+        'sep=;\nName;Tel.\nJo;\'+12025550143\nAl;="2025550144"\nEd;12025550145\n',
+    ],
+)
+@pytest.mark.parametrize(
+    ("line_end", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\r", "utf-8"), ("\r\n", "utf-16")]
+)
+def test_numbers_are_found_however_the_file_was_made(text, line_end, encoding):
+    assert numbers(text.replace("\n", line_end), encoding) == [A, B, C]
+
+
+def test_a_windows_name_does_not_spoil_its_number():
+    assert numbers("Name,Phone\nZoë,2025550143\n", "cp1252") == [A]
+
+
+def test_prefixes_short_codes_and_other_regions():
+    assert numbers("1900*\n+44 *\n911\n") == ["+1900*", "+44*", "911"]
+    assert numbers("020 7946 0000\n2079460001\n", region="GB") == ["+442079460000", "+442079460001"]
+
+
+@pytest.mark.parametrize("ruined", ["1.2E+10", "1.20256E+10", "1,20256E+10", "2.02556e9"])
+def test_a_rounded_number_is_refused_by_its_line(ruined):
+    contacts = parse_contacts(f"name;phone\nJo;2025550143\nAl;{ruined}\nEd;ask\n".encode(), "list.csv", "US")
+    assert list(contacts.entries) == [A]
+    assert contacts.refused[0].startswith(
+        f"list.csv line 3: a spreadsheet has rounded the number to {ruined}"
+    )
+    assert contacts.refused[1].startswith("list.csv line 4: 'ask' is not")
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "no usable phone number"),
+        (b"name,email\nJo,jo@example.com\n", "expected a vCard file"),
+        (b"1.2E+10\n", "line 1: a spreadsheet has rounded"),
+        (b"PK\x03\x04", "save it as CSV"),
+    ],
+)
+def test_a_file_without_numbers_says_why(tmp_path, data, cause):
+    (tmp_path / "list").write_bytes(data)
+    with pytest.raises(ValueError, match=cause):
+        read_contacts(tmp_path / "list", "US")
+
+
+ENTRIES = st.from_regex(
+    r"\+1202555[0-9]{4}|\+[1-9][0-9]{0,6}\*|\*?0?[1-9][0-9]{1,3}|sip:x[a-z=,]{1,6}", fullmatch=True
+)
+
+
+@given(
+    st.dictionaries(ENTRIES, st.sampled_from(["allow", "block"]), min_size=1), st.sampled_from(["US", "DE"])
+)
+def test_an_export_reads_back_in_any_region_and_holds_no_formula(lists, region):
+    out = io.StringIO()
+    write_contacts(out, lists.items())
+    contacts = parse_contacts(out.getvalue().encode(), "export", region)
+    assert (contacts.entries, contacts.refused) == (lists, [])
+    assert set(contacts.on("block")) == {entry for entry, verdict in lists.items() if verdict == "block"}
+    assert not any(line[0] in "=+-@" for line in out.getvalue().splitlines())
