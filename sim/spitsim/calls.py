@@ -1,0 +1,120 @@
+"""A simulated call: what the gatekeeper sees, the truth behind it, and its luck, drawn in advance."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from spitguard.bandit.policy import Action, Outcome
+from spitsim.carriers import Signing
+from spitsim.directory import CallerId
+from spitsim.groups import Kind
+from spitsim.servers import Server
+
+_TEST_SECONDS = {Action.PRESS_DIGIT: 8.0, Action.ENTER_CODE: 14.0}
+
+
+class Look(NamedTuple):
+    """All that a sender's headers are made from."""
+
+    route: Sequence[Server]
+    signing: Signing
+    caller_id: CallerId
+
+
+@dataclass(eq=False)
+class Sender:
+    """One person, one firm or one spam campaign."""
+
+    id: str
+    group: str
+    kind: Kind
+    look: Look
+    answered: float
+    mean_talk: float
+    pass_chance: Mapping[Action, float]
+    evades_after: int | None = None
+    disguise: Callable[[int], Look] | None = None
+    """Its look after so many changes of headers."""
+
+
+@dataclass(slots=True)
+class Call:
+    index: int
+    at: float
+    sender: Sender
+    nth: int
+    """Its place among its campaign's calls to this site, from 1; 0 for a wanted call."""
+    callee: str
+    look: Look
+    noise: str
+    """Random hex digits, for everything in the headers that varies by call."""
+    signature_lost: bool
+    aptitude: float
+    """The caller passes each test whose pass chance is above this."""
+    ring_seconds: float
+    answered: bool
+    talk_seconds: float
+    """How long it lasts if it rings and is answered."""
+    caller_hangs_up: bool
+    end_seen: bool
+
+    @property
+    def kind(self) -> Kind:
+        return self.sender.kind
+
+    @property
+    def campaign(self) -> str | None:
+        """The same at every site of one world. None for a wanted call."""
+        return self.sender.id if self.nth else None
+
+    @property
+    def server(self) -> Server:
+        route = self.look.route
+        return route[int(self.noise[48:52], 16) % len(route)]
+
+    @property
+    def source(self) -> str:
+        return self.server.address
+
+    @property
+    def call_id(self) -> str:
+        return self.server.call_id(self.noise)
+
+    @property
+    def shown(self) -> tuple[str | None, str]:
+        """The caller's number, None if withheld, and name."""
+        return self.look.caller_id.show(int(self.noise[52:], 16))
+
+    @property
+    def invite(self) -> bytes:
+        caller, name = self.shown
+        extra = "" if caller else "Privacy: id\r\n"
+        if caller and not self.signature_lost:
+            extra = self.look.signing.header(caller, self.callee, self.at, self.noise)
+        return self.server.invite(caller, name, self.callee, extra, self.noise)
+
+    def after_failures(self, failures: int) -> "Call":
+        """This call as its campaign would place it after failing so many tests."""
+        sender = self.sender
+        if not (sender.disguise and sender.evades_after):
+            return self
+        return replace(self, look=sender.disguise(failures // sender.evades_after))
+
+    def rings(self, action: Action) -> bool:
+        return action is Action.ALLOW or self.aptitude < self.sender.pass_chance.get(action, 0.0)
+
+    def outcome(self, action: Action) -> Outcome:
+        tested = action in _TEST_SECONDS
+        if not self.rings(action):
+            return Outcome(passed=False if tested else None)
+        passed = True if tested else None
+        if not (self.answered and self.end_seen):
+            return Outcome(passed, self.answered)
+        return Outcome(passed, True, self.talk_seconds, "caller" if self.caller_hangs_up else "callee")
+
+    def duration(self, action: Action) -> float:
+        """Seconds from the INVITE until the outcome is known. A failed test takes two tries."""
+        test = _TEST_SECONDS.get(action, 0.0)
+        if not self.rings(action):
+            return 2 * test
+        return test + self.ring_seconds + self.answered * self.talk_seconds

@@ -1,0 +1,101 @@
+"""Puts simulated calls through a real Gatekeeper, reporting each outcome when its call ends."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import simpy
+
+from spitguard import Gatekeeper, Settings
+from spitguard.bandit.policy import Policy
+from spitguard.screening.decision import Decision
+from spitsim.calls import Call, Sender
+from spitsim.scenario import Scenario
+from spitsim.tally import Metrics, Tally
+from spitsim.traffic import Process, traffic
+
+Watcher = Callable[[Call, Decision], None]
+_CURVE_POINTS = 50
+
+
+class Point(NamedTuple):
+    calls: int
+    seconds_lost: float
+    balls: int
+
+
+@dataclass(frozen=True)
+class Result:
+    metrics: Metrics
+    curve: list[Point]
+
+
+class Site:
+    """One gatekeeper and its calls, as a process of `env`. Several sites may share an environment."""
+
+    def __init__(
+        self,
+        env: simpy.Environment,
+        scenario: Scenario,
+        gate: Gatekeeper,
+        calls: Iterable[Call],
+        watch: Watcher | None = None,
+    ) -> None:
+        self.gate = gate
+        self._env, self._watch = env, watch
+        self._tally = Tally(scenario.reward)
+        self._curve: list[Point] = []
+        self._curve_step = -(-scenario.calls // _CURVE_POINTS)
+        self._failures: WeakKeyDictionary[Sender, int] = WeakKeyDictionary()
+        env.process(self._arrivals(calls))
+
+    def result(self) -> Result:
+        if self.gate.faults:
+            raise RuntimeError(f"the gatekeeper or its policy raised an error {self.gate.faults} times")
+        return Result(self._tally.metrics(), self._curve)
+
+    def _arrivals(self, calls: Iterable[Call]) -> Process:
+        for call in calls:
+            yield self._env.timeout(max(call.at - self._env.now, 0.0))
+            if call.sender.evades_after:
+                call = call.after_failures(self._failures.get(call.sender, 0))
+            self._screen(call)
+            if self._tally.calls % self._curve_step == 0:
+                self._curve.append(Point(self._tally.calls, self._tally.seconds_lost, self.gate.policy.size))
+
+    def _screen(self, call: Call) -> None:
+        decision = self.gate.screen(call.invite, source=call.source, now=call.at)
+        self._tally.add(call, decision.action)
+        if self._watch:
+            self._watch(call, decision)
+        ending = self._env.timeout(call.duration(decision.action))
+        ending.callbacks.append(lambda _: self._end(call, decision))
+
+    def _end(self, call: Call, decision: Decision) -> None:
+        outcome = call.outcome(decision.action)
+        self.gate.report(decision.id, outcome, now=self._env.now)
+        if outcome.passed is False and call.sender.evades_after:
+            self._failures[call.sender] = self._failures.get(call.sender, 0) + 1
+
+
+def site_settings(scenario: Scenario, seed: int, **others: Any) -> Settings:
+    """A simulated site's settings: the defaults, and no hint of what its traffic is like."""
+    return Settings.model_validate({"region": "US", "seed": seed, "reward": scenario.reward, **others})
+
+
+def run(
+    scenario: Scenario,
+    seed: int,
+    policy: Policy | None = None,
+    *,
+    gate: Gatekeeper | None = None,
+    calls: Iterable[Call] | None = None,
+    watch: Watcher | None = None,
+) -> Result:
+    """Run `policy`, by default the product's own, or a ready-made `gate`. `watch` sees each decision."""
+    env = simpy.Environment()
+    gate = gate or Gatekeeper(site_settings(scenario, seed), policy)
+    site = Site(env, scenario, gate, traffic(scenario, seed) if calls is None else calls, watch)
+    env.run()
+    return site.result()
