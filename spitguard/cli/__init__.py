@@ -20,6 +20,7 @@ for name in (
     "serve",
     "calls",
     "lists",
+    "console",
     "config",
     "recipes",
     "compare",

@@ -64,7 +64,8 @@ class Lists:
 
     def remove(self, entry: str) -> bool:
         """Remove an entry, and the fleet's veiled copy of it."""
-        return any([self._verdicts.pop(spelling, None) for spelling in (entry, self._veil(entry))])
+        own, shared = self._verdicts.pop(entry, None), self._verdicts.pop(self._veil(entry), None)
+        return bool(own or shared)
 
     def items(self) -> ItemsView[str, Verdict]:
         return self._verdicts.items()
