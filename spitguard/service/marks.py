@@ -1,0 +1,39 @@
+"""The mark under which Kamailio hands a call over for its test, and by which it knows the call again.
+
+A mark is 128 random bits that only Kamailio and the service ever see. The service honours it once, to find
+its decision. It then copies it to the call that it sends back, where Kamailio honours it once too.
+"""
+
+import secrets
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+
+from spitguard.screening.decision import Decision
+
+MARK_HEADER = "x-spitguard"
+HANDOVER_SECONDS = 2.0
+"""How long Kamailio waits for the service to take a call, before it lets that call ring."""
+
+
+class Marks:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._issued: OrderedDict[str, tuple[float, Decision]] = OrderedDict()
+
+    def issue(self, decision: Decision) -> str:
+        self._forget_stale()
+        mark = secrets.token_hex(16)
+        self._issued[mark] = self._clock() + HANDOVER_SECONDS, decision
+        return mark
+
+    def redeem(self, mark: str) -> Decision | None:
+        """The decision that `mark` was issued for. None if it is forged, used, or has come too late."""
+        self._forget_stale()
+        issued = self._issued.pop(mark, None)
+        return issued[1] if issued else None
+
+    def _forget_stale(self) -> None:
+        now = self._clock()
+        while self._issued and next(iter(self._issued.values()))[0] <= now:
+            self._issued.popitem(last=False)
