@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from spitguard.screening.gatekeeper import Gatekeeper
     from spitguard.screening.settings import Settings
 
+__version__ = "0.1.0"
 __all__ = ["Action", "Decision", "Gatekeeper", "Outcome", "Settings"]
 
 _HOMES = {

@@ -68,6 +68,11 @@ class Call:
         return self.sender.id if self.nth else None
 
     @property
+    def label_luck(self) -> float:
+        """A person labels the call if the share of calls that are labelled is above this."""
+        return int(self.noise[:8], 16) / 2**32
+
+    @property
     def server(self) -> Server:
         route = self.look.route
         return route[int(self.noise[48:52], 16) % len(route)]

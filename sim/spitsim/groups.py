@@ -66,6 +66,9 @@ class Group(StrictModel):
     )
     wholesale: Chance = Field(0.2, description="The chance of using a wholesale carrier, not a major one.")
     own_server: Chance = Field(0.05, description="On direct SIP, the chance of not using a shared provider.")
+    rotates: Weights[Literal["nothing", "addresses", "software"]] = Field(
+        {"nothing": 1.0}, description="Weights of what a sender's own servers vary from call to call."
+    )
     address: IPv4Address | None = Field(None, description="On direct SIP, one address for the whole group.")
     schedule: list[tuple[Annotated[int, Field(ge=0)], Chance]] = Field(
         [], description="`[call number, activity]` points, joined by straight lines. Empty: always active."

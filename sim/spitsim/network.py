@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from random import Random
 
-from spitsim.draws import popular
+from spitsim.draws import popular, weighted
 from spitsim.groups import Group
 from spitsim.servers import Server, any_software
 
@@ -30,6 +30,9 @@ class Network:
             return [Server(str(group.address), str(group.address), any_software(rng))]
         if rng.random() >= group.own_server:
             return self._providers[popular(rng, _PROVIDERS)]
+        rotates = weighted(rng, group.rotates) if len(group.rotates) > 1 else next(iter(group.rotates))
+        if rotates != "nothing":
+            return _botnet(rng) if rotates == "addresses" else _shape_shifter(rng)
         domain = rng.choice([None, f"pbx{rng.randrange(10**6)}.example"])
         return _cluster(rng, f"100.66.{popular(rng, _HOSTING_NETWORKS)}", domain, rng.choice((1, 1, 1, 2, 4)))
 
@@ -38,3 +41,19 @@ def _cluster(rng: Random, network: str, domain: str | None, count: int) -> list[
     software = any_software(rng)
     addresses = [f"{network}.{host}" for host in rng.sample(range(2, 255), count)]
     return [Server(address, domain or address, software) for address in addresses]
+
+
+def _botnet(rng: Random) -> list[Server]:
+    """One program on hundreds of machines, each in a network of its own."""
+    software = any_software(rng)
+    addresses = [
+        f"100.{rng.randrange(68, 128)}.{rng.randrange(256)}.{rng.randrange(2, 255)}" for _ in range(500)
+    ]
+    return [Server(address, address, software) for address in addresses]
+
+
+def _shape_shifter(rng: Random) -> list[Server]:
+    """One machine that names another version and offers other codecs each time."""
+    [server] = _cluster(rng, f"100.66.{popular(rng, _HOSTING_NETWORKS)}", None, 1)
+    software = [(server.software[0], rng.randrange(200), any_software(rng)[2]) for _ in range(200)]
+    return [Server(server.address, server.domain, each) for each in software]

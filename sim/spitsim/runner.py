@@ -41,8 +41,10 @@ class Site:
         gate: Gatekeeper,
         calls: Iterable[Call],
         watch: Watcher | None = None,
+        labelled: float = 0.0,
     ) -> None:
-        self.gate = gate
+        """`labelled` is the share of calls on which a person gives a true verdict as they end."""
+        self.gate, self._labelled = gate, labelled
         self._env, self._watch = env, watch
         self._tally = Tally(scenario.reward)
         self._curve: list[Point] = []
@@ -75,6 +77,8 @@ class Site:
     def _end(self, call: Call, decision: Decision) -> None:
         outcome = call.outcome(decision.action)
         self.gate.report(decision.id, outcome, now=self._env.now)
+        if self._labelled and call.label_luck < self._labelled:
+            self.gate.feedback(decision.id, decision.context, call.kind.spam, self._env.now)
         if outcome.passed is False and call.sender.evades_after:
             self._failures[call.sender] = self._failures.get(call.sender, 0) + 1
 
@@ -92,10 +96,11 @@ def run(
     gate: Gatekeeper | None = None,
     calls: Iterable[Call] | None = None,
     watch: Watcher | None = None,
+    labelled: float = 0.0,
 ) -> Result:
     """Run `policy`, by default the product's own, or a ready-made `gate`. `watch` sees each decision."""
     env = simpy.Environment()
     gate = gate or Gatekeeper(site_settings(scenario, seed), policy)
-    site = Site(env, scenario, gate, traffic(scenario, seed) if calls is None else calls, watch)
+    site = Site(env, scenario, gate, traffic(scenario, seed) if calls is None else calls, watch, labelled)
     env.run()
     return site.result()

@@ -14,7 +14,7 @@ from spitsim.groups import Campaigns, Chance, Kind, Population
 
 DEFAULT = "office"
 _SHIPPED = Path(str(files("spitguard.configs") / "scenarios"))
-_WEIGHT_TABLES = ("numbers", "attestation")
+_WEIGHT_TABLES = ("numbers", "attestation", "rotates")
 
 
 class Scenario(StrictModel):

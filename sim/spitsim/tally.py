@@ -9,6 +9,14 @@ from spitsim.calls import Call
 from spitsim.groups import Kind
 from spitsim.oracle import best, worth
 
+HEADINGS = {
+    "regret": "regret, s",
+    "spam_rang": "spam that rang",
+    "people_tested": "people tested",
+    "people_lost": "people lost",
+    "wanted_robocalls_lost": "wanted robocalls lost",
+}
+"""The metrics that results lead with."""
 _FIRST_CALLS = 30
 
 
@@ -27,8 +35,6 @@ class Metrics:
     calls: int
     regret: float
     """Seconds a call lost against the oracle, where only stopping spam pays."""
-    plain_regret: float
-    """The same, where every failed test pays, as it does in the reward that a policy can observe."""
     tested: float
     spam_rang: float | None
     people_tested: float | None
@@ -44,21 +50,18 @@ class Tally:
         self._reward = reward
         self._groups: defaultdict[tuple[str, Kind], Counts] = defaultdict(Counts)
         self._by_nth = [Counts() for _ in range(_FIRST_CALLS)]
-        self._plain_lost = 0.0
         self.calls = 0
         self.seconds_lost = 0.0
 
     def add(self, call: Call, action: Action | None) -> None:
         """Count a call that was given `action`, or with None the oracle's choice."""
         sender = call.sender
-        plain = worth(sender, self._reward, stopping_pays=True)
-        values = plain if call.nth else worth(sender, self._reward, stopping_pays=False)
+        values = worth(sender, self._reward, stopping_pays=bool(call.nth))
         ideal = best(values)
         action = action or ideal
         lost = values[ideal] - values[action]
         self.calls += 1
         self.seconds_lost += lost
-        self._plain_lost += plain[ideal if call.nth else best(plain)] - plain[action]
         counts = self._groups[sender.group, sender.kind]
         counts.calls += 1
         counts.seconds_lost += lost
@@ -75,7 +78,6 @@ class Tally:
         return Metrics(
             calls=self.calls,
             regret=self.seconds_lost / max(self.calls, 1),
-            plain_regret=self._plain_lost / max(self.calls, 1),
             tested=self._share("tested", *Kind) or 0.0,
             spam_rang=None if spam_stopped is None else 1 - spam_stopped,
             people_tested=self._share("tested", Kind.PERSON),

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Context = tuple[str | None, ...]
 """One value for each field. None is a value that is not known: it matches nothing, not even None."""
@@ -48,12 +48,9 @@ class Schema:
     """What the places in a context stand for."""
 
     names: tuple[str, ...]
-    groups: Mapping[str, tuple[int, ...]]
-    """Places that tend to change together."""
 
 
-@dataclass(frozen=True, slots=True)
-class Evidence:
+class Evidence(NamedTuple):
     """One ball behind a decision."""
 
     shared: tuple[str, ...]
@@ -63,6 +60,8 @@ class Evidence:
     """How many of those calls failed a test."""
     weight: float
     """How far it moved the decision: above 0 towards a test, below 0 towards ringing."""
+    short: int = 0
+    """How many of those calls were shorter than most wanted ones."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +85,10 @@ class Choice:
     def explain(self) -> Explanation:
         """Why, as things stood when the choice was made."""
         return Explanation()
+
+    def anchors(self) -> list[Context]:
+        """The centres of the balls that speak most against the call, by which campaigns are told apart."""
+        return []
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,9 +124,12 @@ class Policy(ABC):
     ) -> None:
         """Take in how a call ended after `action` was really taken.
 
-        `choice` is this policy's own answer for the call, and None when the call was decided elsewhere or
-        before a restart. `weight`, at most 1, is how far to trust the report.
+        `choice` is what `decide` or `recall` gave for the call. `weight`, at most 1, is how far to trust the report.
         """
+
+    def recall(self, context: Context, now: float) -> Choice | None:
+        """A choice to learn with, for a call that was decided elsewhere or before a restart."""
+        return None
 
     def teach(self, context: Context, spam: bool, now: float, weight: float = 1.0) -> None:
         """Take in a person's verdict on a call. A policy may ignore it."""

@@ -1,10 +1,12 @@
 """The `spitguard` command. Each module adds its commands, and imports what is heavy only when one runs."""
 
+import os
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
+
+from spitguard.cli import calls, compare, lists, replay, serve, setup, simulate, study
+from spitguard.text import printable
 
 app = typer.Typer(
     help="A self-learning gatekeeper against VoIP spam.",
@@ -13,32 +15,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for name in (
-    "demo",
-    "simulate",
-    "replay",
-    "serve",
-    "calls",
-    "lists",
-    "console",
-    "config",
-    "recipes",
-    "compare",
-    "study",
-):
-    if find_spec(f"{__name__}.{name}"):
-        app.add_typer(import_module(f"{__name__}.{name}").app)
-
-
-@app.callback()
-def _root() -> None:
-    pass
+for module in (simulate, replay, serve, calls, lists, setup, compare, study):
+    app.add_typer(module.app)
 
 
 def main() -> None:
     """Run a command. Bad input ends it with the cause and status 2, not with a traceback."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our arrays are small, and idle threads spin
     try:
         app()
     except (ValueError, OSError) as error:
-        print(f"spitguard: {error}", file=sys.stderr)
+        named = isinstance(error, OSError) and error.filename
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else str(error)
+        print("spitguard:", "\n".join(map(printable, cause.splitlines())), file=sys.stderr)
         sys.exit(2)

@@ -1,6 +1,6 @@
 """G.711 in both laws, by table look-up."""
 
-from enum import StrEnum
+from enum import Enum
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,11 @@ FRAME = 160
 FRAME_SECONDS = FRAME / RATE
 
 
-class Law(StrEnum):
+class Law(Enum):
     PCMU = "PCMU"
     PCMA = "PCMA"
+
+    __hash__ = object.__hash__  # a law is a key for every packet, and Enum's own hash is slow
 
     def decode(self, data: bytes) -> Samples:
         return _LEVELS[self].take(np.frombuffer(data, np.uint8))

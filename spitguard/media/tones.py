@@ -41,6 +41,11 @@ def ring_back() -> Samples:
     return np.concatenate([chord((440, 480), 2, 2500), silence(4)])
 
 
+def busy() -> Samples:
+    """Three seconds of the North American busy tone."""
+    return np.tile(np.concatenate([chord((480, 620), 0.5, 2500), silence(0.5)]), 3)
+
+
 def _basis(frequency: int) -> NDArray[np.float64]:
     """Four orthonormal waves that span a tone of any phase. The two ramped ones let it be a little off."""
     time = (np.arange(_WINDOW) - _WINDOW / 2) / RATE
@@ -105,7 +110,7 @@ class ToneDetector:
 
 
 def find_tones(detectors: Iterable[ToneDetector]) -> Iterator[tuple[ToneDetector, str, bool]]:
-    """Search all callers' new audio in one batch. Yields who holds which key, and whether it is a new press."""
+    """Search all callers' new audio in one batch. Yields who holds which key, and whether it is new."""
     owners: list[ToneDetector] = []
     windows: list[bytes] = []
     for detector in detectors:

@@ -1,32 +1,73 @@
-"""Groups of calls that belong together, and which of them are spam."""
+"""Spam campaigns: suspicious calls, grouped by the balls that speak most against them."""
 
-from dataclasses import dataclass
+from collections import OrderedDict
+from typing import Any
 
+from spitguard.bandit.policy import Choice, Context
+from spitguard.screening.decision import Lesson
+from spitguard.screening.groups import Campaign, Group
 
-@dataclass(frozen=True)
-class Campaign:
-    id: str
-    signature: dict[str, str]
-    """The field values that its calls share."""
-    calls: int
-    first_seen: float
-    last_seen: float
-    callers_per_call: float
-    """Distinct callers for each call: near 1 when numbers are rarely used twice."""
-    lines: int
-    """About how many of our lines it has called."""
-    gap_entropy: float
-    """Corrected conditional entropy of the gaps between its calls, in bits: low when a machine keeps time."""
-    similarity: float
-    """The share of fields in which its calls match the typical one."""
-    short_share: float
-    """The share of its answered calls that were short."""
-    failed_share: float
-    """The share of its tested calls that failed."""
-    tested: int
-    suspicion: float
+MAX_GROUPS = 128
+MAX_ANCHORS = 4096
+_SUSPECT, _MEMBER = 0.4, 0.6
+_ESTABLISHED = 3
+"""Calls, before a group is called a campaign."""
 
 
 class Campaigns:
+    def __init__(self) -> None:
+        self._groups: OrderedDict[str, Group] = OrderedDict()
+        self._anchors: OrderedDict[Context, str] = OrderedDict()
+
+    def of(self, choice: Choice) -> str | None:
+        """The id of the campaign that a call seems part of."""
+        group = self._find(choice.anchors()) if choice.suspicion > _MEMBER else None
+        return group.id if group and _is_spam(group) else None
+
+    def add(self, lesson: Lesson, choice: Choice) -> Campaign | None:
+        """Take in a call that has ended. Gives its campaign if this call is the one to establish it."""
+        assert lesson.outcome
+        if choice.suspicion < _SUSPECT or not (anchors := choice.anchors()):
+            return None
+        group = self._find(anchors)
+        if group is None:
+            group = self._groups[lesson.id[-10:]] = Group(lesson.id[-10:], lesson.at)
+            if len(self._groups) > MAX_GROUPS:
+                self._drop_one()
+        self._groups.move_to_end(group.id)
+        self._anchors[anchors[0]] = group.id
+        self._anchors.move_to_end(anchors[0])
+        if len(self._anchors) > MAX_ANCHORS:
+            self._anchors.popitem(last=False)
+        group.add(lesson)
+        return group.describe() if group.calls == _ESTABLISHED and _is_spam(group) else None
+
     def spam(self) -> list[Campaign]:
-        return []
+        """The latest first."""
+        return [group.describe() for group in reversed(self._groups.values()) if _is_spam(group)]
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "groups": [group.dump() for group in self._groups.values()],
+            "anchors": [*self._anchors.items()],
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._groups = OrderedDict((saved["id"], Group.restored(saved)) for saved in state["groups"])
+        self._anchors = OrderedDict((tuple(anchor), name) for anchor, name in state["anchors"])
+
+    def _find(self, anchors: list[Context]) -> Group | None:
+        for anchor in anchors:
+            if group := self._groups.get(self._anchors.get(anchor, "")):
+                return group
+        return None
+
+    def _drop_one(self) -> None:
+        """The stalest of the groups that came to nothing, if there is one, or else the stalest."""
+        older = list(self._groups.values())[: MAX_GROUPS * 3 // 4]
+        del self._groups[next((group for group in older if not _is_spam(group)), older[0]).id]
+
+
+def _is_spam(group: Group) -> bool:
+    """Enough calls, of which a fair share failed a test or was short."""
+    return group.calls >= _ESTABLISHED and 2 * (group.failed + group.short) >= group.failed + group.timed > 0

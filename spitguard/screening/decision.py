@@ -72,7 +72,13 @@ def describe(evidence: Evidence) -> str:
     fields = " and ".join(filter(None, (", ".join(named[:-1]), *named[-1:])))
     calls = f"{evidence.calls:,} call{'s' * (evidence.calls != 1)}"
     start = f"same {fields} as {calls}" if fields else f"one of {calls}"
-    return f"{start}, of which {f'{evidence.failed:,}' if evidence.failed else 'none'} failed a test"
+    if evidence.failed:
+        return f"{start}, of which {evidence.failed:,} failed a test"
+    if evidence.weight <= 0:
+        return f"{start}, of which none failed a test"
+    if 2 * evidence.short >= evidence.calls:
+        return f"{start}, of which {evidence.short:,} {'was' if evidence.short == 1 else 'were'} short"
+    return f"{start}, in a pattern like that of spam"
 
 
 _TELLING = ("number", "origination id", "network", "user agent", "codecs")
@@ -92,6 +98,7 @@ class Lesson:
     spam: bool | None = None
     weight: float = 1.0
     callee: str | None = None
+    began: float | None = None
 
     def to_json(self) -> dict[str, Any]:
         outcome = self.outcome and {name: getattr(self.outcome, name) for name in Outcome.__slots__}
@@ -101,6 +108,5 @@ class Lesson:
     def from_json(cls, data: dict[str, Any]) -> "Lesson":
         """The reverse of `to_json`, for data that is trusted."""
         outcome = data["outcome"] and Outcome(**data["outcome"])
-        return cls(
-            **dict(data, context=tuple(data["context"]), action=Action(data["action"]), outcome=outcome)
-        )
+        typed = {"context": tuple(data["context"]), "action": Action(data["action"]), "outcome": outcome}
+        return cls(**data | typed)

@@ -39,10 +39,7 @@ LABELS = {
 }
 """Each field, in order, with what an operator would call it."""
 
-SCHEMA = Schema(
-    tuple(LABELS),
-    {"identity": tuple(range(8)), "network": tuple(range(8, 11)), "software": tuple(range(11, 16))},
-)
+SCHEMA = Schema(tuple(LABELS))
 
 _SERIAL = re.compile(r"\+?\(?[0-9][0-9 ().-]{3,}[0-9]")
 _UNKNOWN_PATH: Context = (None,) * 8

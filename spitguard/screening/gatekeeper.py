@@ -6,17 +6,22 @@ import math
 import random
 import time
 from collections.abc import Callable, Hashable
+from dataclasses import asdict
 from typing import Any
 
 from spitguard.bandit.policy import Action, Context, Outcome, Policy
-from spitguard.screening.campaigns import Campaign, Campaigns
+from spitguard.screening.campaigns import Campaigns
 from spitguard.screening.decision import Decision, Lesson
-from spitguard.screening.drift import DriftEvent
+from spitguard.screening.drift.agreement import Agreement
+from spitguard.screening.drift.divergence import Divergence
+from spitguard.screening.drift.event import DriftEvent
 from spitguard.screening.fields import Call, CallReader
+from spitguard.screening.groups import Campaign
 from spitguard.screening.history import History
+from spitguard.screening.lists import Verdict
 from spitguard.screening.pending import Pending
 from spitguard.screening.policies import make_policy
-from spitguard.screening.rules import Rules
+from spitguard.screening.rules import Rules, is_from_inside
 from spitguard.screening.settings import Settings
 from spitguard.screening.sources import Sources
 from spitguard.screening.veil import make_veil
@@ -24,6 +29,7 @@ from spitguard.sip.message import Message, SipError, parse
 
 log = logging.getLogger(__name__)
 
+_DRIFT_EVENTS_KEPT = 100
 _FAULT = "fault", Action.ALLOW, "screening failed, and a call that cannot be screened rings"
 
 
@@ -32,16 +38,18 @@ class Gatekeeper:
 
     def __init__(self, settings: Settings | None = None, policy: Policy | None = None) -> None:
         self.settings = settings = settings or Settings()
-        self.policy = (
-            make_policy(settings.policy, settings.reward, settings.seed) if policy is None else policy
-        )
+        self.policy = make_policy(settings.policy, settings.reward) if policy is None else policy
         self.faults = 0
         """How often deciding or learning raised an exception."""
         self.on_decision: list[Callable[[Decision], None]] = []
         """Told of each new decision, and not of a repeated one."""
         self.on_lesson: list[Callable[[Lesson], None]] = []
+        self.on_outbound: list[Callable[[str | None, str | None, float], None]] = []
         self.on_drift: list[Callable[[DriftEvent], None]] = []
+        self.on_campaign: list[Callable[[Campaign], None]] = []
         self.drift_events: list[DriftEvent] = []
+        """The latest last."""
+        self._divergence, self._agreement = Divergence(), Agreement()
         self.veil = make_veil(settings.fleet_key)
         self._reader = CallReader(settings.region, self.veil)
         self._sources = Sources(settings)
@@ -56,11 +64,7 @@ class Gatekeeper:
         self, invite: bytes | Message, source: str | None = None, now: float | None = None
     ) -> Decision:
         """Decide on an INVITE that came from the address `source`. Anything else is a ValueError."""
-        message = invite if isinstance(invite, Message) else parse(bytes(invite))
-        if message.method != "INVITE":
-            raise SipError(
-                f"expected an INVITE, not {message.method or f'a {message.status} response'}"[:100]
-            )
+        message = _as_invite(invite)
         call = self._reader.from_invite(message, self._sources.describe(source))
         sender = call.source.trunk or call.source.address
         get = message.get
@@ -94,7 +98,19 @@ class Gatekeeper:
 
     def note_outbound(self, caller: str | None, callee: str | None, now: float | None = None) -> None:
         """One of our lines dialled out."""
-        self._rules.note_outbound(caller, callee, _time(now))
+        now = _time(now)
+        self._rules.note_outbound(caller, callee, now)
+        for listener in self.on_outbound:
+            listener(caller, callee, now)
+
+    def note_invite_sent(self, invite: bytes | Message, now: float | None = None) -> None:
+        """One of our lines dialled out with this INVITE."""
+        call = self._reader.from_invite(_as_invite(invite), self._sources.describe(None))
+        self.note_outbound(call.shown, call.callee, now)
+
+    def edit_list(self, entry: str, verdict: Verdict | None) -> None:
+        """Put an entry, spelt as `lists.entry` gives it, on a list, or with None take it off."""
+        self._rules.edit_list(entry, verdict)
 
     def learn(self, lesson: Lesson) -> None:
         """Take in a lesson from a journal or from another node. `on_lesson` does not hear of it."""
@@ -112,6 +128,8 @@ class Gatekeeper:
             "policies": {self.settings.policy: self.policy.dump()},
             "history": self._history.dump(),
             "rules": self._rules.dump(),
+            "campaigns": self._campaigns.dump(),
+            "drift": list(map(asdict, self.drift_events)),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -119,6 +137,8 @@ class Gatekeeper:
             self.policy.restore(state["policies"][self.settings.policy])
         self._history.restore(state["history"])
         self._rules.restore(state["rules"])
+        self._campaigns.restore(state["campaigns"])
+        self.drift_events = [DriftEvent(**event) for event in state["drift"]]
 
     def _decide(self, call: Call, request: Hashable, now: float | None) -> Decision:
         now = _time(now)
@@ -140,6 +160,8 @@ class Gatekeeper:
         if ruling:
             decision.context = call.context(None)
             decision.rule, decision.action, decision.why = ruling
+            if is_from_inside(call, ruling):
+                self.note_outbound(call.shown, call.callee, now)
         else:
             self._ask_policy(call, decision)
         self._pending.add(decision, request)
@@ -149,15 +171,28 @@ class Gatekeeper:
 
     def _ask_policy(self, call: Call, decision: Decision) -> None:
         try:
-            decision.context = call.context(self._history.see(call.caller, call.callee, decision.at))
-            decision.choice = self.policy.decide(decision.context, decision.at)
-            decision.action = decision.choice.action
+            now = decision.at
+            decision.context = context = call.context(self._history.see(call.caller, call.callee, now))
+            decision.choice = choice = self.policy.decide(context, now)
+            decision.action, decision.campaign = choice.action, self._campaigns.of(choice)
+            if self.settings.drift != "off":
+                if event := self._divergence.see(context, now):
+                    self._drifted(event)
+                if event := self._agreement.see(context, choice.suspicion, now):
+                    self._drifted(event)
             if force := self.settings.force:
                 decision.rule, decision.action, decision.why = "forced", Action(force), f"{force} is forced"
         except Exception:
             self._count_fault()
             decision.context = call.context(None)
             decision.rule, decision.action, decision.why = _FAULT
+
+    def _drifted(self, event: DriftEvent) -> None:
+        self.drift_events = [*self.drift_events, event][-_DRIFT_EVENTS_KEPT:]
+        if self.settings.drift == "doubt":
+            self.policy.doubt(event.by_place(), event.at)
+        for listener in self.on_drift:
+            listener(event)
 
     def _take_in(self, lesson: Lesson, decision: Decision | None) -> None:
         self._learn(lesson, decision)
@@ -167,10 +202,13 @@ class Gatekeeper:
     def _learn(self, lesson: Lesson, decision: Decision | None) -> None:
         try:
             if lesson.outcome:
-                choice = decision.choice if decision else None
+                choice = decision.choice if decision else self.policy.recall(lesson.context, lesson.at)
                 self.policy.learn(
                     lesson.context, lesson.action, lesson.outcome, lesson.at, choice, lesson.weight
                 )
+                if choice and (campaign := self._campaigns.add(lesson, choice)):
+                    for listener in self.on_campaign:
+                        listener(campaign)
             elif lesson.spam is not None:
                 self.policy.teach(lesson.context, lesson.spam, lesson.at, lesson.weight)
         except Exception:
@@ -187,7 +225,16 @@ def lesson_of(decision: Decision, outcome: Outcome, now: float) -> Lesson:
     action = Action.ALLOW if outcome.passed is None else decision.action
     if outcome.passed is not None and action is Action.ALLOW:
         action = Action.PRESS_DIGIT  # the caller of `report` ran a test of its own accord
-    return Lesson(decision.id, now, decision.context, action, outcome, None, 1.0, decision.callee)
+    return Lesson(
+        decision.id, now, decision.context, action, outcome, None, 1.0, decision.callee, decision.at
+    )
+
+
+def _as_invite(invite: bytes | Message) -> Message:
+    message = invite if isinstance(invite, Message) else parse(bytes(invite))
+    if message.method != "INVITE":
+        raise SipError(f"expected an INVITE, not {message.method or f'a {message.status} response'}"[:100])
+    return message
 
 
 def _time(now: float | None) -> float:

@@ -29,6 +29,12 @@ _COUNTRY_CODES = frozenset(f"+{code}" for code in phonenumbers.COUNTRY_CODE_TO_R
 _NORTH_AMERICA = frozenset(phonenumbers.COUNTRY_CODE_TO_REGION_CODE[1])
 
 
+def known_region(code: str) -> str:
+    if code.upper() not in phonenumbers.SUPPORTED_REGIONS:
+        raise ValueError(f"{code!r} is not a two-letter country code such as US, GB or DE")
+    return code.upper()
+
+
 def normalise(text: str | None, region: str) -> str | None:
     """E.164 if `text` is a phone number in any spelling, None if it is withheld, or else the text itself."""
     if not text:

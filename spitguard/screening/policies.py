@@ -1,10 +1,48 @@
-"""The learners that the settings can name."""
+"""The learners that the settings can name, and what the default one is told about the fields."""
 
+from spitguard.bandit.balls import View
 from spitguard.bandit.cmabfas import Cmabfas
-from spitguard.bandit.policy import Policy
+from spitguard.bandit.learner import BallLearner, Design, Standing
+from spitguard.bandit.policy import Context, Policy
 from spitguard.bandit.reward import Reward
+from spitguard.screening import history
 from spitguard.screening.fields import SCHEMA
 
+_NAME, _ATTESTATION, _HISTORY = map(SCHEMA.names.index, ("name", "attestation", "history"))
+_NOTICE = {history.FIRST: 0.05, history.REGULAR: 0.9, history.MANY: 0.0, None: 0.0}
+_STANDINGS = {
+    kind: [
+        Standing(number, kind in (history.SAME, history.REGULAR), chance)
+        for chance in (0.0, _NOTICE.get(kind, 0.6))
+    ]
+    for number, kind in enumerate((*history.KINDS, None))
+}
 
-def make_policy(name: str, reward: Reward, seed: int | None = None) -> Policy:
-    return Cmabfas(SCHEMA, reward)
+
+def _standing(context: Context) -> Standing:
+    """Only a named, A-attested caller may be a wanted recording, and less so the more lines it calls."""
+    plain, vouched = _STANDINGS.get(context[_HISTORY]) or _STANDINGS[None]
+    return vouched if context[_NAME] and (context[_ATTESTATION] or "")[:1] == "A" else plain
+
+
+def _places(*names: str) -> tuple[int, ...]:
+    return tuple(map(SCHEMA.names.index, names))
+
+
+DESIGN = Design(
+    views=(
+        View(_places("number", "prefix"), 3.0),
+        View(_places("prefix"), 2.5, "burst", 0.6),
+        View(_places("name", "attestation", "signer"), 9.0, "burst", 0.3),
+        View(_places("origination", "signer"), 14.0, "burst", 0.6),
+        View(_places("locality", "attestation", "history"), 1.5),
+        View(_places("locality", "attestation", "history", "signer", "network"), 2.0, "rate", 0.5),
+        View(_places("network", "domain", "user_agent", "codecs"), 20.0, "burst", 0.3),
+    ),
+    standing=_standing,
+    histories=len(_STANDINGS),
+)
+
+
+def make_policy(name: str, reward: Reward) -> Policy:
+    return Cmabfas(SCHEMA, reward) if name == "cmabfas" else BallLearner(SCHEMA, reward, DESIGN)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from spitguard.bandit.policy import Action
 from spitguard.screening import numbers
 from spitguard.screening.fields import Call, CallReader
-from spitguard.screening.lists import Lists, is_prefix
+from spitguard.screening.lists import Lists, Verdict, is_prefix
 from spitguard.screening.settings import Settings, redress_kind
 from spitguard.screening.veil import Veil
 from spitguard.sip.message import Header, Message
@@ -33,10 +33,10 @@ class Rules:
     def __init__(self, settings: Settings, reader: CallReader, veil: Veil) -> None:
         self._settings, self._reader = settings, reader
         self.lists, self._opted_out = Lists(veil), Lists()
-        for entry in settings.block:
-            self.lists.put(entry, "block")
-        for entry in settings.allow:  # last, so that an entry on both lists rings
-            self.lists.put(entry, "allow")
+        self._configured: dict[str, Verdict] = dict.fromkeys(settings.block, "block")
+        self._configured |= dict.fromkeys(settings.allow, "allow")  # last, so that an entry on both rings
+        for entry, verdict in self._configured.items():
+            self.lists.put(entry, verdict)
         for entry in settings.opted_out:
             self._opted_out.put(entry, "allow")
         self._dialled: OrderedDict[str, float] = OrderedDict()
@@ -48,6 +48,13 @@ class Rules:
             or self._listed(call.shown, call.caller, now)
             or self._withheld(call)
         )
+
+    def edit_list(self, entry: str, verdict: Verdict | None) -> None:
+        """An entry that is taken off falls back to what the settings say of it."""
+        if verdict := verdict or self._configured.get(entry):
+            self.lists.put(entry, verdict)
+        else:
+            self.lists.remove(entry)
 
     def note_outbound(self, caller: str | None, callee: str | None, now: float) -> None:
         dialled = self._reader.line(callee)
@@ -75,7 +82,7 @@ class Rules:
             return _AFTER_EMERGENCY
         if source.trunk and call.invite and _marked_as_call_back(call.invite):
             return _CALL_BACK
-        if source.internal or (source.private and numbers.is_extension(call.caller)):
+        if _is_internal(call):
             return _INTERNAL
         if self._settings.opted_out and any(map(self._opted_out.match, self._lines(call))):
             return _OPTED_OUT
@@ -117,6 +124,15 @@ class Rules:
                 "withheld", Action(self._settings.withheld), "that is the setting for withheld callers"
             )
         return None
+
+
+def is_from_inside(call: Call, ruling: Ruling) -> bool:
+    """Whether one of our own lines is dialling."""
+    return _is_internal(call) or (call.source.private and ruling is _EMERGENCY)
+
+
+def _is_internal(call: Call) -> bool:
+    return call.source.internal or (call.source.private and numbers.is_extension(call.caller))
 
 
 def _marked_as_call_back(invite: Message) -> bool:

@@ -4,7 +4,6 @@ import re
 from ipaddress import ip_network
 from typing import Annotated, Literal, Self
 
-import phonenumbers
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -29,12 +28,6 @@ Network = Annotated[str, BeforeValidator(lambda text: str(ip_network(str(text).s
 """An address or a network, such as `192.0.2.7` or `2001:db8::/32`."""
 
 
-def _region(code: str) -> str:
-    if code.upper() not in phonenumbers.SUPPORTED_REGIONS:
-        raise ValueError(f"{code!r} is not a two-letter country code such as US, GB or DE")
-    return code.upper()
-
-
 def redress_kind(contact: str) -> str:
     for kind, pattern in _REDRESS.items():
         if pattern.fullmatch(contact):
@@ -43,7 +36,7 @@ def redress_kind(contact: str) -> str:
 
 
 class Settings(StrictModel):
-    region: Annotated[str, AfterValidator(_region)] = Field(
+    region: Annotated[str, AfterValidator(numbers.known_region)] = Field(
         "US", description="The country whose way of writing numbers applies, as a two-letter code."
     )
     seed: int | None = Field(None, description="Makes decisions repeatable. Tests' digits never follow it.")
@@ -83,6 +76,11 @@ class Settings(StrictModel):
     )
     policy: Literal["balls", "cmabfas"] = Field(
         "balls", description="The learner. `cmabfas` is the published reference, for comparison."
+    )
+    drift: Literal["inform", "doubt", "off"] = Field(
+        "inform",
+        description="What a change in the traffic does: `inform` tells the operator, and `doubt` also makes "
+        "the learner less sure of the balls concerned.",
     )
     max_pending: int = Field(
         100_000, gt=0, description="Calls that may await an outcome. Past it the oldest teach nothing."

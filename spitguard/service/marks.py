@@ -12,8 +12,8 @@ from collections.abc import Callable
 from spitguard.screening.decision import Decision
 
 MARK_HEADER = "x-spitguard"
-HANDOVER_SECONDS = 2.0
-"""How long Kamailio waits for the service to take a call, before it lets that call ring."""
+HANDOVER_SECONDS = 1.5
+"""Less than the 2 s that Kamailio waits for the service to take a call, before it lets that call ring."""
 
 
 class Marks:

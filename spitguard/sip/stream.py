@@ -21,6 +21,11 @@ class StreamFramer:
         """Bytes of a message that has not ended yet."""
         return len(self._buffer)
 
+    @property
+    def unfinished(self) -> bytes:
+        """The message at which a SipError was raised, so that it can be answered."""
+        return bytes(self._buffer)
+
     def feed(self, data: bytes) -> list[bytes]:
         self._buffer += data
         messages = []

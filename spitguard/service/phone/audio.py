@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import socket
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
 from spitguard.media.clip import Clip
@@ -26,20 +27,45 @@ _MAX_KEYS = 32
 _FIRST_DYNAMIC_TYPE = 96
 
 
+class Entry:
+    """The digits that a caller types in answer to one prompt."""
+
+    def __init__(self, count: int, patience: int) -> None:
+        self.digits = ""
+        self.done = asyncio.Event()
+        self._count = count
+        self._patience = self._frames_left = patience
+
+    def press(self, key: str) -> None:
+        if key.isdigit() and not self.done.is_set():
+            self.digits += key
+            self._frames_left = self._patience
+        if len(self.digits) == self._count or (key == "#" and self.digits):
+            self.done.set()
+
+    def wait_a_frame(self) -> None:
+        self._frames_left -= 1
+        if self._frames_left <= 0:
+            self.done.set()
+
+
 class Audio:
     """Made by `AudioPool.open`, which calls `tick` once a frame."""
 
     def __init__(
         self, port: socket.socket, advertised: str, peer: Peer, on_close: Callable[["Audio"], None]
     ) -> None:
-        self.keys: asyncio.Queue[str] = asyncio.Queue(_MAX_KEYS)
         self.tones = ToneDetector()
         self._port, self._peer, self._on_close = port, peer, on_close
-        self._negotiation = Negotiation(advertised, port.getsockname()[1])
+        self._host, number = port.getsockname()[:2]
+        self._negotiation = Negotiation(advertised, number)
         self._agreement = Agreement("", 0, G711, None, listening=False)
         self._laws: dict[int, Law] = {}
         self._payload_type, self._law = 0, Law.PCMU
         self._stream, self._events, self._presses = Stream(), EventReader(), Presses()
+        self._entry: Entry | None = None
+        self._typed_ahead: deque[str] = deque(maxlen=_MAX_KEYS)
+        self._pressed_a_key = False
         self._playing: Iterator[Frame] | None = None
         self._finished = asyncio.Event()
         self._other: Audio | None = None
@@ -76,29 +102,22 @@ class Audio:
         self._finished.set()
 
     async def ask(self, clips: Iterable[Clip], count: int, patience: float) -> str:
-        """Play the clips and collect up to `count` digits, which may be typed while they are spoken."""
-        while not self.keys.empty():
-            self.keys.get_nowait()
-        digits = ""
-        prompt = asyncio.create_task(self.play(*clips))
-        entry = asyncio.create_task(self.keys.get())
-        deadline = None
+        """Play the clips and collect up to `count` digits, which may be typed while they are spoken.
+
+        It gives up `patience` seconds after the last word or key, and at once if nothing can be sent.
+        """
+        self._start(frame for clip in clips for frame in clip.frames)
+        self._entry = entry = Entry(count, round(patience / FRAME_SECONDS))
         try:
-            while len(digits) < count:
-                await asyncio.wait([prompt, entry], return_when=asyncio.FIRST_COMPLETED)
-                if not entry.done():
-                    deadline = deadline or self._loop.time() + patience
-                    wait = 0 if self._stalled >= _LONGEST_STALL else deadline - self._loop.time()
-                    await asyncio.wait([entry], timeout=max(wait, 0))
-                if not entry.done() or (entry.result() == "#" and digits):
-                    break
-                if entry.result().isdigit():
-                    digits, deadline = digits + entry.result(), None
-                entry = asyncio.create_task(self.keys.get())
-            return digits
+            while self._typed_ahead and not entry.done.is_set():
+                entry.press(self._typed_ahead.popleft())
+            if self._is_open:
+                await entry.done.wait()
+            return entry.digits
         finally:
-            entry.cancel()
-            prompt.cancel()
+            self._entry = None
+            self._typed_ahead.clear()
+            self.hush()
 
     def info(self, content_type: str | None, body: bytes) -> bool:
         """Take the body of a SIP INFO. True if it was a key."""
@@ -107,8 +126,9 @@ class Audio:
         return key is not None
 
     def note_key(self, key: str, route: Route, new: bool) -> None:
-        if self._presses.counts(key, route, new, time.monotonic()) and not self.keys.full():
-            self.keys.put_nowait(key)
+        if self._presses.counts(key, route, new, time.monotonic()):
+            (self._entry.press if self._entry else self._typed_ahead.append)(key)
+            self._pressed_a_key = True
 
     def confirm(self) -> None:
         """The caller has shown that our audio reaches them."""
@@ -117,14 +137,16 @@ class Audio:
     @property
     def doubt(self) -> str | None:
         """Why a failed test would say nothing about the caller; None if audio could flow both ways."""
-        if self._peer.refused_audio:
-            return "its audio came from an address that is not the call's own (see media_peers)"
         if not self._agreement.listening:
             return "the caller was not taking audio"
+        # No NAT or firewall stands between us and a peer on this machine.
+        remote = self._agreement.host != self._host and not self._agreement.host.startswith("127.")
+        if remote and self._peer.refused_audio:
+            return "its audio came from an address that is not the call's own (see audio.media_peers)"
         if self._stalled >= _LONGEST_STALL:
-            return "its SDP names a host that sent us too little audio to be trusted (see media_peers)"
-        if self._peer.source is None and not self._agreement.host.startswith(("127.", "::1")):
-            return "none of its audio arrived (is a firewall closing rtp_ports?)"
+            return "its SDP names a host that sent too little audio to be trusted (see audio.media_peers)"
+        if remote and self._peer.source is None and not self._pressed_a_key:
+            return "none of its audio arrived (is a firewall closing audio.rtp_ports?)"
         return None
 
     @property
@@ -133,28 +155,39 @@ class Audio:
         return self._idle * FRAME_SECONDS
 
     def close(self) -> None:
-        if self._port.fileno() >= 0:
+        if self._is_open:
             self._loop.remove_reader(self._port.fileno())
             self._port.close()
-            self.hush()
+            self._give_up()
             self._other = None
             self._on_close(self)
 
     def tick(self) -> None:
         self._idle += 1
         self._gap += 1
+        if self._entry and not self._playing:
+            self._entry.wait_a_frame()
         relaying = self._other and not self._playing and self._gap < _LONGEST_GAP
         if relaying or not (destination := self._agreement.listening and self._peer.next_destination()):
             self._stream.skip()
             if self._playing:
                 self._stalled += 1
                 if self._stalled >= _LONGEST_STALL:
-                    self.hush()
+                    self._give_up()
             return
         frame = next(self._playing, None) if self._playing else _SILENCE
         if frame is None:
             self.hush()
         self._send(self._stream.frame(self._payload_type, (frame or _SILENCE)[self._law]), destination)
+
+    @property
+    def _is_open(self) -> bool:
+        return self._port.fileno() >= 0
+
+    def _give_up(self) -> None:
+        self.hush()
+        if self._entry:
+            self._entry.done.set()
 
     def _adopt(self, agreement: Agreement) -> None:
         self._agreement = agreement
@@ -165,7 +198,7 @@ class Audio:
 
     def _start(self, frames: Iterator[Frame]) -> None:
         self.hush()
-        if self._port.fileno() >= 0:
+        if self._is_open:
             self._playing, self._finished = frames, asyncio.Event()
 
     def _send(self, data: bytes, destination: tuple[str, int]) -> None:

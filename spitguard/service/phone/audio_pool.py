@@ -2,9 +2,10 @@
 
 import asyncio
 import errno
-import ipaddress
 import socket
 from collections import deque
+from collections.abc import Iterable
+from ipaddress import ip_address, ip_network
 
 from spitguard.media.g711 import FRAME_SECONDS
 from spitguard.media.peer import Peer
@@ -18,9 +19,14 @@ _LONGEST_CATCH_UP = 0.2  # seconds of audio that may be sent in a burst after th
 
 
 class AudioPool:
-    def __init__(self, settings: AudioSettings) -> None:
+    def __init__(self, settings: AudioSettings, trunks: Iterable[str] = ()) -> None:
+        """Hosts in the networks `trunks` are, like `media_peers`, sent audio before they send any."""
         self.prompts = Prompts(settings.prompts)
-        self._settings = settings
+        self._public = settings.media_address
+        self._media_peers = [
+            *settings.media_peers,
+            *(n for n in map(ip_network, trunks) if not n.is_loopback),
+        ]
         first, last = settings.rtp_ports
         # Ports are used in turn, so that the tail of one call's audio does not reach the next call.
         self._ports = deque(range(first + first % 2, last + 1, 2))
@@ -30,10 +36,14 @@ class AudioPool:
     def __len__(self) -> int:
         return len(self._legs)
 
-    def open(self, host: str, sender: str, *, trusted: bool = False) -> Audio:
-        """Audio on our address `host`, for a leg whose signalling began at `sender`. OSError if no port is free.
+    @property
+    def free(self) -> int:
+        return len(self._ports) - len(self._legs)
 
-        `trusted` is for the leg to the next hop, whose SDP is believed.
+    def open(self, host: str, sender: str, *, trusted: bool = False) -> Audio:
+        """Audio on our address `host`, for a leg whose signalling began at `sender`.
+
+        `trusted` is for the leg to the next hop, whose SDP is believed. OSError if no port is free.
         """
         host, sender = canonical_host(host), canonical_host(sender)
         peer = Peer(lambda other: other == sender or self._is_media_peer(other), believed=trusted)
@@ -45,14 +55,14 @@ class AudioPool:
 
     def _is_media_peer(self, host: str) -> bool:
         try:
-            return any(ipaddress.ip_address(host) in network for network in self._settings.media_peers)
+            return any(ip_address(host) in network for network in self._media_peers)
         except ValueError:
             return False
 
     def _advertised(self, host: str, sender: str) -> str:
         """The public address is for senders beyond our NAT; those on our side of it reach `host`."""
-        public = self._settings.media_address
-        if public and (public.version == 6) == (":" in host) and ipaddress.ip_address(sender).is_global:
+        public = self._public
+        if public and (public.version == 6) == (":" in host) and ip_address(sender).is_global:
             return str(public)
         return host
 

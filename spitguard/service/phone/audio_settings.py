@@ -10,11 +10,11 @@ from spitguard.strict import StrictModel
 class AudioSettings(StrictModel):
     rtp_ports: tuple[int, int] = Field(
         (20002, 29999),
-        description="The first and last UDP port for audio. A test takes one even port, and two once connected.",
+        description="The first and last UDP port for audio. A test takes one even port, a passed call two.",
     )
     media_peers: list[IPvAnyNetwork] = Field(
         [],
-        description="Networks of your carriers' media servers. They are sent audio without having to send first.",
+        description="Networks of your carriers' media servers, which are sent audio before they send any.",
     )
     media_address: IPvAnyAddress | None = Field(
         None, description="The address that callers send audio to, if this machine is behind NAT."

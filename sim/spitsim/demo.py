@@ -1,0 +1,36 @@
+"""The real service and console, fed with simulated calls in place of a phone line."""
+
+import asyncio
+import heapq
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+from spitguard.bandit.policy import Outcome
+from spitguard.service.app import Service, run
+from spitguard.service.config import load_config
+from spitsim.scenario import load_scenario
+from spitsim.traffic import traffic
+
+_CALLS = 10**7
+
+
+def run_demo(http: str | None, rate: float) -> None:
+    with tempfile.TemporaryDirectory(prefix="spitguard-demo-") as state:
+        config = load_config(None, {"http.listen": http, "store.directory": Path(state)})
+        run(config, partial(feed, rate=rate), simulated=True)
+
+
+async def feed(service: Service, rate: float, calls: int = _CALLS) -> None:
+    """Calls come `rate` times a second, and end after as many other calls as they would have in the scenario."""
+    desk = service.desk
+    ending: list[tuple[float, str, Outcome]] = []
+    for call in traffic(load_scenario("office", {"calls": calls, "daily_rhythm": False}), seed=1):
+        while ending and ending[0][0] <= call.at:
+            desk.report(*heapq.heappop(ending)[1:])
+        decision = desk.gate.screen(call.invite, call.source, time.time())
+        heapq.heappush(
+            ending, (call.at + call.duration(decision.action), decision.id, call.outcome(decision.action))
+        )
+        await asyncio.sleep(1 / rate)

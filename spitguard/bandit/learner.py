@@ -1,0 +1,308 @@
+"""The default policy: balls whose Gaussian offsets add up to the chance that a call is spam.
+
+docs/learner.md gives the model and its reasons.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from math import erfc, exp, pi, sqrt
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from spitguard.bandit.balls import Ball, Cover, View
+from spitguard.bandit.habits import Habits
+from spitguard.bandit.policy import (
+    ARMS,
+    Action,
+    BallView,
+    Choice,
+    Context,
+    Evidence,
+    Explanation,
+    Outcome,
+    Policy,
+    Schema,
+)
+from spitguard.bandit.reward import Reward
+
+_HALF_ROOT, _DENSITY = sqrt(0.5), 1 / sqrt(2 * pi)
+_ALLOW, _DIGIT, _CODE = ARMS
+_LEAST_PASS, _PASS_RANGE = 0.02, 0.93
+"""Spam passes the one-key test with a chance between 2% and 95%."""
+_NOTICE_LOSS = 1.0
+"""What a lost notice costs beyond its talk time, as a share of `Reward.stopped`."""
+_NOTICES_FAIL = 0.7
+_REGULAR_POWER = 0.3
+"""One person's calls are alike, so a regular caller's talk time counts for only this much of a stranger's."""
+_KEYS_FADE = 0.99
+"""A failed code says nothing of keys, so that belief fades until the cheaper test is tried again."""
+_UNSURPRISING = 0.01
+_BALL_DRIFT, _PACE_DRIFT, _MOST_VARIANCE = 0.001, 0.01, 1.5
+_SURE, _PROVEN, _IDLE_CALLS = 0.75, 3, 800
+_VERDICT_RATIO, _VERDICT_SCORE = 20.0, 3.5
+
+_mean = attrgetter("mean")
+_summary = attrgetter("mean", "calls", "failed", "short")
+
+
+class Standing(NamedTuple):
+    """What is known of a caller besides the balls."""
+
+    history: int
+    """Which kind of calling history they have. 0 is a first call."""
+    regular: bool
+    notice: float
+    """The chance that a wanted call like this is a recording, such as a pharmacy's reminder."""
+
+
+@dataclass(frozen=True)
+class Design:
+    views: tuple[View, ...]
+    """The first is the sender's own, which takes a person's verdict."""
+    standing: Callable[[Context], Standing]
+    histories: int
+    radii: tuple[int, ...] = (3, 6)
+    wide_variance: float = 15.0
+    surprise: float = 0.15
+    """A call that turns out this much likelier to be spam than was thought grows wide balls."""
+    prior_score: float = -0.9
+    burst: float = 4.3
+    """Added to a first call's score for each young ball that has just had another call."""
+    caution: float = 0.7
+    """Taken off the score while no test has been failed at this site."""
+    optimism: float = 0.9
+    """How readily the cheaper test is tried on spam that is not known to pass it."""
+    learns_habits: bool = True
+
+
+@dataclass(slots=True)
+class _Choice(Choice):
+    suspicion: float = field()
+    balls: list[Ball]
+    paces: list[Ball]
+    bursting: list[Ball]
+    bonus: float
+    standing: Standing
+    context: Context
+    names: tuple[str, ...]
+    rewards: tuple[float, float, float]
+    then: list[tuple[float, int, int, int]]
+
+    def explain(self) -> Explanation:
+        share = self.bonus / len(self.bursting) if self.bonus else 0.0
+        weighed = [
+            (mean + share * (ball in self.bursting), calls - 1, failed, short, ball)
+            for ball, (mean, calls, failed, short) in zip(self.balls, self.then, strict=False)
+            if calls > 1
+        ]
+        sign = 1 if self.action is _ALLOW else -1
+        weighed.sort(key=lambda each: sign * each[0])
+        evidence = [
+            Evidence(
+                tuple([self.names[at] for at in ball.shared_with(self.context)]), calls, failed, weight, short
+            )
+            for weight, calls, failed, short, ball in (weighed[:3] + weighed[3:][-1:])
+        ]
+        return Explanation(dict(zip(ARMS, self.rewards, strict=True)), tuple(evidence))
+
+    def anchors(self) -> list[Context]:
+        narrow = sorted([ball for ball in self.balls if not ball.radius], key=_mean, reverse=True)
+        return [ball.centre for ball in narrow[:2] if 2 * ball.mean >= narrow[0].mean > 0]
+
+
+class BallLearner(Policy):
+    def __init__(self, schema: Schema, reward: Reward, design: Design) -> None:
+        self._names, self._design = schema.names, design
+        self._stopped, self._costs = reward.stopped, (reward.cost(_DIGIT), reward.cost(_CODE))
+        self._cover = Cover(len(schema.names), design.views, design.histories)
+        self._habits = Habits(reward.stopped)
+        self._base = design.prior_score * sqrt(1 + sum(view.variance for view in design.views))
+        self._proof = 0.0
+        """Failed tests, less what people's own failures would account for."""
+        self._last_test = 0
+
+    def decide(self, context: Context, now: float) -> Choice:
+        design, habits, stopped = self._design, self._habits, self._stopped
+        standing = design.standing(context)
+        balls, paces, bursting = self._cover.visit(context, standing.history)
+        unproven = 0.7 / (0.7 + self._proof)
+        bonus = 0.0 if standing.history else design.burst * len(bursting) * (1 - unproven)
+        mean, variance = self._base + bonus, 1.0
+        for ball in (offsets := balls + paces):
+            mean += ball.mean
+            variance += ball.variance
+        idle = self._cover.clock - self._last_test > _IDLE_CALLS
+        score = mean / sqrt(variance) - (0.0 if idle else design.caution * unproven)
+        spam = 0.5 * erfc(-score * _HALF_ROOT)
+
+        # What each test gains over letting the call ring. Stopping a wanted caller earns nothing.
+        notice, saved = standing.notice, spam * (stopped - habits.spam_talk)
+        people_talk = (1 - spam) * (1 - notice) * habits.people_talk
+        notice_loss = (1 - spam) * notice * (habits.spam_talk + _NOTICE_LOSS * stopped)
+        keys, keys_spread = _keys_score(offsets) if spam > 0.1 else (0.0, 1.0)
+        hope = design.optimism * (1 - 1 / keys_spread) * spam * spam
+        passes = _LEAST_PASS + _PASS_RANGE * 0.5 * erfc((hope - keys) * _HALF_ROOT)
+        digit = saved * (1 - passes) - people_talk * habits.people_fail[0] - notice_loss - self._costs[0]
+        code = saved * (1 - habits.spam_passes_code) - people_talk * habits.people_fail[1]
+        code -= notice_loss + self._costs[1]
+        action = _ALLOW
+        if digit > 0 or code > 0:
+            action, self._last_test = _DIGIT if digit >= code else _CODE, self._cover.clock
+        ring = people_talk + (spam + (1 - spam) * notice) * habits.spam_talk
+        rewards, then = (ring, ring + digit, ring + code), list(map(_summary, balls))
+        return _Choice(
+            action, spam, balls, paces, bursting, bonus, standing, context, self._names, rewards, then
+        )
+
+    def learn(
+        self,
+        context: Context,
+        action: Action,
+        outcome: Outcome,
+        now: float,
+        choice: Choice | None = None,
+        weight: float = 1.0,
+    ) -> None:
+        choice = choice if isinstance(choice, _Choice) else self.recall(context, now)
+        habits, notice = self._habits, choice.standing.notice
+        if_spam = if_notice = if_person = 1.0
+        place = test = -1
+        if outcome.passed is not False:
+            if_spam, if_notice, place = habits.weigh(outcome)
+            if choice.standing.regular:
+                if_spam, if_notice = if_spam**_REGULAR_POWER, if_notice**_REGULAR_POWER
+            if 0 <= place < habits.shortest_usual:
+                for ball in choice.balls:
+                    ball.short += 1
+        keys = None
+        if action is not _ALLOW and outcome.passed is not None:
+            test, notice = int(action is _CODE), notice * _NOTICES_FAIL
+            passes = habits.spam_passes_code
+            if action is _DIGIT:
+                keys = _keys_score(choice.balls + choice.paces)
+                passes = _LEAST_PASS + _PASS_RANGE * 0.5 * erfc(-keys[0] * _HALF_ROOT)
+            if outcome.passed:
+                if_spam, if_notice, if_person = if_spam * passes, 0.0, 1 - habits.people_fail[test]
+                self._proof = max(0.0, self._proof - 0.2 * weight)
+            else:
+                if_spam, if_person = 1 - passes, habits.people_fail[test]
+                self._proof = min(self._proof + weight, 100.0)
+                for ball in choice.balls:
+                    ball.failed += 1
+                if test:
+                    for ball in choice.balls + choice.paces:
+                        ball.keys *= _KEYS_FADE
+        spam = self._update(choice, (if_spam / (notice * if_notice + (1 - notice) * if_person)) ** weight)
+        if keys:
+            _update_keys(choice, *keys, bool(outcome.passed), spam * weight)
+        if self._design.learns_habits:
+            sure = spam > _SURE and self._proof > _PROVEN
+            habits.note(outcome, test, place, (1 - spam) * weight, spam * weight * sure)
+        if outcome.unwanted:
+            self._condemn_or_clear(choice, True, weight)
+
+    def teach(self, context: Context, spam: bool, now: float, weight: float = 1.0) -> None:
+        self._condemn_or_clear(self.recall(context, now), spam, weight)
+
+    def doubt(self, values: Mapping[int, frozenset[str]], now: float) -> None:
+        for ball in self._cover.resting_on(values):
+            ball.variance = max(ball.variance, ball.prior)
+
+    def balls(self) -> list[BallView]:
+        numbered = {ball: number for number, ball in enumerate(self._cover)}
+        views = []
+        for ball, number in numbered.items():
+            centre, parent = dict(zip(ball.places, ball.centre, strict=True)), self._cover.parent(ball)
+            alone = 0.5 * erfc(-ball.mean / sqrt(1 + ball.prior) * _HALF_ROOT)
+            whole = tuple(map(centre.get, range(len(self._names))))
+            views.append(
+                BallView(
+                    number,
+                    numbered[parent] if parent else None,
+                    whole,
+                    ball.radius,
+                    ball.calls,
+                    ball.failed,
+                    alone,
+                )
+            )
+        return views
+
+    @property
+    def size(self) -> int:
+        return len(self._cover)
+
+    def dump(self) -> dict[str, Any]:
+        parts = {"cover": self._cover.dump(), "habits": self._habits.dump()}
+        return parts | {"proof": self._proof, "last_test": self._last_test}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._cover.restore(state["cover"])
+        self._habits.restore(state["habits"])
+        self._proof, self._last_test = state["proof"], state["last_test"]
+
+    def recall(self, context: Context, now: float) -> _Choice:
+        last_test = self._last_test
+        choice = self.decide(context, now)
+        self._last_test = last_test
+        assert isinstance(choice, _Choice)
+        return choice
+
+    def _update(self, choice: _Choice, ratio: float) -> float:
+        """Match the moments of the posterior, given a likelihood ratio for spam. Returns its chance."""
+        mean, variance = self._base + choice.bonus, 1.0
+        for ball in choice.balls + choice.paces:
+            mean += ball.mean
+            variance += ball.variance
+        spread = sqrt(variance)
+        score = mean / spread
+        before = 0.5 * erfc(-score * _HALF_ROOT)
+        evidence = before * ratio + 1 - before
+        after = before * ratio / evidence
+        if -_UNSURPRISING < after - before < _UNSURPRISING:
+            return after
+        pull = (ratio - 1) * _DENSITY * exp(-0.5 * score * score) / evidence
+        shift, shrink = pull / spread, pull * (pull + score) / variance
+        for offsets, drift in ((choice.balls, _BALL_DRIFT), (choice.paces, _PACE_DRIFT)):
+            for ball in offsets:
+                own, prior = ball.variance, ball.prior
+                ball.mean += own * shift
+                own += drift * prior - own * own * shrink
+                ball.variance = own if own < _MOST_VARIANCE * prior else _MOST_VARIANCE * prior
+        if after - before > self._design.surprise:
+            for radius in self._design.radii:
+                if grown := self._cover.grow(choice.context, radius, self._design.wide_variance):
+                    grown.mean = grown.variance * shift
+        return after
+
+    def _condemn_or_clear(self, choice: _Choice, spam: bool, weight: float) -> None:
+        """A verdict moves all of a call's balls as a test would, and the sender's own as far as it takes."""
+        sign = 1 if spam else -1
+        self._update(choice, _VERDICT_RATIO ** (sign * weight))
+        own = choice.balls[0]
+        if own.places == self._design.views[0].places:
+            offsets = choice.balls + choice.paces
+            spread = sqrt(1 + sum(ball.variance for ball in offsets))
+            short_of = _VERDICT_SCORE * spread - sign * (self._base + sum(ball.mean for ball in offsets))
+            own.mean += sign * weight * max(short_of, 0.0)
+
+
+def _keys_score(offsets: list[Ball]) -> tuple[float, float]:
+    """The probit score for passing the one-key test if the call is spam, and its spread."""
+    mean, variance = 0.0, 1.0
+    for ball in offsets:
+        mean += ball.keys
+        variance += ball.keys_variance
+    spread = sqrt(variance)
+    return mean / spread - 0.2, spread
+
+
+def _update_keys(choice: _Choice, score: float, spread: float, passed: bool, spam: float) -> None:
+    passes = _LEAST_PASS + _PASS_RANGE * 0.5 * erfc(-score * _HALF_ROOT)
+    pull = spam * _PASS_RANGE * _DENSITY * exp(-0.5 * score * score) / (passes if passed else passes - 1)
+    if abs(pull) > _UNSURPRISING:
+        shift, shrink = pull / spread, pull * (pull + score) / (spread * spread)
+        for ball in choice.balls + choice.paces:
+            own = ball.keys_variance
+            ball.keys += own * shift
+            ball.keys_variance = min(own - own * own * shrink + 0.0004 * ball.prior, 2 * ball.prior)

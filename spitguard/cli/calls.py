@@ -1,0 +1,135 @@
+"""The commands for the call log: `calls`, `explain`, `feedback` and `campaigns`."""
+
+import time
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spitguard.cli.shared import Json, State, directory, print_json, print_table, share
+from spitguard.text import printable
+
+if TYPE_CHECKING:
+    from spitguard.store.log_reading import LoggedCall
+
+app = typer.Typer()
+
+Name = Annotated[str, typer.Argument(metavar="ID", help="The id that `calls` shows, or the SIP Call-ID.")]
+
+
+class Verdict(StrEnum):
+    SPAM = "spam"
+    WANTED = "wanted"
+
+
+@app.command()
+def calls(
+    state: State = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many, newest first.")] = 50,
+    search: Annotated[str | None, typer.Option(help="A number in any spelling, or part of a name.")] = None,
+    action: Annotated[str | None, typer.Option(help="allow, press_digit, enter_code or reject.")] = None,
+    result: Annotated[str | None, typer.Option(help="rang, testing, passed, stopped or blocked.")] = None,
+    hours: Annotated[float | None, typer.Option(min=0, help="Only calls of the last so many hours.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List logged calls."""
+    from spitguard.store.database import reading
+    from spitguard.store.log_reading import Filter, find_calls
+
+    since = None if hours is None else time.time() - 3600 * hours
+    with reading(directory(state)) as db:
+        found = find_calls(db, Filter(limit=limit, search=search, action=action, result=result, since=since))
+    if as_json:
+        print_json(found)
+    elif found:
+        print_table(("time", "id", "caller", "callee", "result", "talk, s", "reason"), list(map(_row, found)))
+    else:
+        print("No calls.")
+
+
+@app.command()
+def explain(name: Name, state: State = None, as_json: Json = False) -> None:
+    """Show why one call was treated as it was."""
+    from spitguard.store.database import reading
+    from spitguard.store.log_reading import explain_call
+
+    with reading(directory(state)) as db:
+        explained = explain_call(db, name)
+    if as_json:
+        print_json(explained)
+        return
+    call = explained.call
+    who = f"{call.caller or 'a withheld number'}{f' ({call.name})' if call.name else ''}"
+    print(
+        printable(f"{_when(call.at)}: {who} to {call.callee}, {call.result}"),
+        printable(call.reason),
+        sep="\n",
+    )
+    if explained.evidence:
+        print()
+        sides = [
+            ("a test" if one.weight > 0 else "ringing", f"{abs(one.weight):.1f}", one.text)
+            for one in explained.evidence
+        ]
+        print_table(("speaks for", "weight", "ball"), sides)
+    if explained.rewards:
+        print()
+        print_table(("action", "expected reward, s"), [(k, f"{v:.0f}") for k, v in explained.rewards.items()])
+    print()
+    print_table(("field", "value"), list(explained.fields.items()))
+
+
+@app.command()
+def feedback(name: Name, verdict: Verdict, state: State = None) -> None:
+    """Mark a logged call as spam or wanted."""
+    from spitguard.cli.lists import editing
+    from spitguard.store.edits import give_verdict
+
+    with editing(state, create=False) as db:
+        call = give_verdict(db, name, verdict is Verdict.SPAM)
+    print(printable(f"The call from {call.caller or 'a withheld number'} is marked as {verdict}."))
+    if verdict is Verdict.WANTED and call.rule == "block_list":
+        print("It is still on the block list; `spitguard allow` or `spitguard lists remove` changes that.")
+
+
+@app.command()
+def campaigns(state: State = None, as_json: Json = False) -> None:
+    """List spam campaigns, with their signature and evidence."""
+    from spitguard import Gatekeeper
+    from spitguard.store.database import reading
+    from spitguard.store.learned import restore
+
+    gate = Gatekeeper()
+    with reading(directory(state)) as db:
+        restore(db, directory(state), gate)
+    if as_json:
+        print_json(gate.campaigns())
+        return
+    header = (
+        "id",
+        "last seen",
+        "calls",
+        "failed/tested",
+        "short",
+        "callers/call",
+        "gap entropy",
+        "signature",
+    )
+    rows = [
+        (
+            *(one.id, _when(one.last_seen), one.calls, f"{one.failed}/{one.tested}", share(one.short_share)),
+            *(f"{one.callers_per_call:.2f}", f"{one.gap_entropy:.1f}"),
+            ", ".join(f"{field}={value}" for field, value in one.signature.items()),
+        )
+        for one in gate.campaigns()
+    ]
+    print_table(header, rows) if rows else print("No campaigns.")
+
+
+def _when(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
+
+
+def _row(call: "LoggedCall") -> tuple[object, ...]:
+    talk = None if call.talk_seconds is None else round(call.talk_seconds)
+    return _when(call.at), call.id, call.caller or "withheld", call.callee, call.result, talk, call.reason

@@ -1,0 +1,66 @@
+"""`spitguard serve` and `spitguard console`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spitguard.cli.shared import ConfigFile, Region, State, directory
+
+app = typer.Typer()
+
+
+def start_logging() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+
+
+@app.command()
+def serve(
+    config: ConfigFile = None,
+    state: State = None,
+    sip: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Take calls here.")] = None,
+    next_hop: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Send accepted calls here.")
+    ] = None,
+    hook: Annotated[Path | None, typer.Option(metavar="SOCKET", help="Answer Kamailio's hook here.")] = None,
+    http: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The console and API.")] = None,
+    region: Region = None,
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="Decide, log and learn, but let all ring.")
+    ] = False,
+    force: Annotated[
+        str | None,
+        typer.Option(metavar="ACTION", help="allow, press_digit or enter_code, to try it by phone."),
+    ] = None,
+) -> None:
+    """Screen real calls. Options come before the settings file."""
+    from spitguard.service.app import run
+    from spitguard.service.config import load_config
+
+    options = {
+        "store.directory": state,
+        "sip.listen": sip,
+        "sip.next_hop": next_hop,
+        "hook.socket": hook and hook.absolute(),
+        "http.listen": http,
+        "screening.region": region,
+        "screening.force": force,
+        "shadow": shadow or None,
+    }
+    settings = load_config(config, options)
+    start_logging()
+    run(settings)
+
+
+@app.command()
+def console(
+    state: State = None,
+    url: Annotated[
+        str | None, typer.Option(help="The console's address, if behind a proxy or tunnel.")
+    ] = None,
+) -> None:
+    """Print a link that signs a browser in to the console, once."""
+    from spitguard.service.web.sign_in import link_for
+
+    print(link_for(directory(state), url))

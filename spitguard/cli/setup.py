@@ -1,0 +1,81 @@
+"""The commands for setting up: `config check` and `recipe`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spitguard.cli.shared import ConfigFile
+
+app = typer.Typer()
+config = typer.Typer(help="Work with a settings file.", no_args_is_help=True)
+
+
+class Recipe(StrEnum):
+    KAMAILIO = "kamailio"
+    ASTERISK = "asterisk"
+    SYSTEMD = "systemd"
+
+
+@config.command()
+def check(
+    file: Annotated[Path | None, typer.Argument(help="The settings file.")] = None, option: ConfigFile = None
+) -> None:
+    """Load a settings file as `serve` would, and name any mistake."""
+    from spitguard.media.prompts import Prompts
+    from spitguard.service.config import load_config
+
+    if not (path := file or option):
+        raise ValueError("give the settings file to check")
+    settings = load_config(path)
+    Prompts(settings.audio.prompts)
+    settings.fleet.tls_context()
+    print(f"{path} is in order.")
+
+
+app.add_typer(config, name="config")
+
+
+@app.command()
+def recipe(
+    name: Recipe,
+    folder: Annotated[Path, typer.Argument(help="Where the files go.")],
+    socket: Annotated[Path | None, typer.Option(help="For Kamailio, the service's hook.socket.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that differ.")] = False,
+) -> None:
+    """Write out the files for Kamailio, Asterisk or systemd."""
+    from importlib.resources import files
+
+    from spitguard.service.hook_settings import socket_path
+
+    folder = folder.absolute()
+    if '"' in str(folder):
+        raise ValueError("the folder's path may not hold a quotation mark")
+    places = {"/etc/kamailio/": f"{folder}/", "/opt/spitguard/bin/python": sys.executable}
+    if socket:
+        places['"/run/spitguard/hook.sock"'] = _quoted(socket_path(socket.absolute()))
+    texts = {}
+    for source in (files("spitguard.configs") / name).iterdir():
+        if source.is_file():
+            text = source.read_text(encoding="utf-8")
+            for usual, here in places.items():
+                text = text.replace(usual, here)
+            texts[folder / source.name] = text
+    if not overwrite and (
+        own := [path for path in texts if path.exists() and path.read_bytes() != texts[path].encode()]
+    ):
+        raise ValueError(f"{own[0]} is there already, and differs; --overwrite replaces it")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, text in sorted(texts.items()):
+        path.write_text(text, encoding="utf-8")
+        print(path)
+    print("The first lines of each say what to do with it.")
+
+
+def _quoted(path: Path) -> str:
+    """A string that Python and TOML read alike."""
+    import json
+
+    return json.dumps(str(path), ensure_ascii=False)

@@ -1,0 +1,64 @@
+"""Options that several commands take, and how commands print."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spitguard.store.directory import default_directory
+from spitguard.text import printable
+
+State = Annotated[Path | None, typer.Option("--state", metavar="DIR", help="The state directory.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A settings file.")]
+Region = Annotated[
+    str | None, typer.Option(metavar="CC", help="The country whose numbers these are, such as GB.")
+]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a scenario, as in talk_scale=2."),
+]
+
+
+def directory(state: Path | None) -> Path:
+    return state or default_directory()
+
+
+def print_json(data: object) -> None:
+    """ASCII only, so that no caller's text can steer a terminal."""
+    import json
+
+    import orjson
+
+    print(json.dumps(orjson.loads(orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY)), indent=2))
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], title: str = "") -> None:
+    """Nothing is cut short or wrapped, so that each row can be searched for and copied."""
+    lines = [[printable("-" if cell is None else str(cell)) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    if title:
+        print(printable(title))
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1%}"
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Gives a function to tell of how much is done, of how much. The bar shows on a terminal only."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,86 @@
+"""`spitguard simulate` and `spitguard demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spitguard.cli.shared import Changes, Json, print_json, print_table, progress, share
+
+if TYPE_CHECKING:
+    from spitsim.scenario import Scenario
+    from spitsim.tally import Metrics
+
+app = typer.Typer()
+
+
+@app.command()
+def simulate(
+    scenario: Annotated[str, typer.Argument(help="A shipped scenario's name, or a TOML file.")] = "office",
+    calls: Annotated[int | None, typer.Option(min=1, help="By default, the scenario's own number.")] = None,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same result.")] = 1,
+    changes: Changes = None,
+    capture: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the calls as pcap.")
+    ] = None,
+    records: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write them as CSV records.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Screen simulated calls, beside allow-all and the oracle."""
+    from spitsim.scenario import load_scenario, parse_changes
+    from spitsim.tally import HEADINGS
+    from spitsim.traffic import traffic
+
+    chosen = load_scenario(scenario, parse_changes(changes or ()) | ({"calls": calls} if calls else {}))
+    if capture or records:
+        from spitsim import export
+
+        for path, write in ((capture, export.write_capture), (records, export.write_records)):
+            if path:
+                write(path, traffic(chosen, seed))
+    results = _beside_the_bounds(chosen, seed)
+    if as_json:
+        print_json({"scenario": chosen.name, "calls": chosen.calls, "seed": seed, "policies": results})
+        return
+    rows = [
+        [name, f"{metrics.regret:.2f}", *(share(getattr(metrics, key)) for key in list(HEADINGS)[1:])]
+        for name, metrics in results.items()
+    ]
+    print_table(
+        ["", *HEADINGS.values()], rows, f"{chosen.name}: {chosen.calls:,} simulated calls, seed {seed}"
+    )
+    print("Regret is the seconds a call lost against the oracle, which knows who each caller is.")
+
+
+def _beside_the_bounds(scenario: "Scenario", seed: int) -> dict[str, "Metrics"]:
+    from spitguard import Action, Decision
+    from spitsim.calls import Call
+    from spitsim.runner import run
+    from spitsim.tally import Tally
+
+    allow_all, oracle = Tally(scenario.reward), Tally(scenario.reward)
+    with progress("Simulating") as advance:
+
+        def watch(call: Call, _: Decision) -> None:
+            allow_all.add(call, Action.ALLOW)
+            oracle.add(call, None)
+            if call.index % 500 == 0:
+                advance(call.index, scenario.calls)
+
+        ours = run(scenario, seed, watch=watch).metrics
+    return {"spitguard": ours, "allow-all": allow_all.metrics(), "oracle": oracle.metrics()}
+
+
+@app.command()
+def demo(
+    http: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where the console listens.")] = None,
+    rate: Annotated[float, typer.Option(min=1, max=1000, help="Calls a second.")] = 40,
+) -> None:
+    """Watch it learn in the console, on simulated calls."""
+    from spitguard.cli.serve import start_logging
+    from spitsim.demo import run_demo
+
+    start_logging()
+    run_demo(http, rate)

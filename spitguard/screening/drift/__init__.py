@@ -1,0 +1,1 @@
+"""Noticing that the traffic has changed."""

@@ -1,0 +1,61 @@
+"""The service's settings file."""
+
+from ipaddress import ip_network
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from spitguard.screening.settings import Settings
+from spitguard.service.fleet.settings import FleetSettings
+from spitguard.service.hook_settings import HookSettings
+from spitguard.service.keeper import StoreSettings
+from spitguard.service.phone.audio_settings import AudioSettings
+from spitguard.service.phone.settings import SipSettings
+from spitguard.service.web.settings import HttpSettings
+from spitguard.strict import StrictModel, load_toml, mistakes
+
+
+class Config(StrictModel):
+    shadow: bool = Field(False, description="Decide, log and learn, but let every call ring.")
+    screening: Settings = Field(default_factory=Settings)
+    sip: SipSettings = Field(default_factory=SipSettings)
+    audio: AudioSettings = Field(default_factory=AudioSettings)
+    hook: HookSettings = Field(default_factory=HookSettings)
+    http: HttpSettings = Field(default_factory=HttpSettings)
+    fleet: FleetSettings = Field(default_factory=FleetSettings)
+    store: StoreSettings = Field(default_factory=StoreSettings)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_section(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key in Settings.model_fields:
+                raise ValueError(f"{key!r} belongs under a [screening] line")
+        return given
+
+    @model_validator(mode="after")
+    def _fleet_has_its_key(self) -> Self:
+        self.fleet.check_key(self.screening.fleet_key)
+        return self
+
+    def screening_for(self, next_hop: str | None) -> Settings:
+        """Whoever may send us calls brings outside ones, unless the settings call them internal."""
+        screening = self.screening
+        internal = [ip_network(text) for text in screening.internal or ()]
+        senders = map(ip_network, filter(None, (*self.sip.peers, next_hop)))
+        trunks = [str(one) for one in senders if not (one.is_loopback or any(map(one.overlaps, internal)))]
+        return screening.model_copy(update={"trunks": [*screening.trunks, *trunks]})
+
+
+def load_config(path: Path | None, options: dict[str, Any] | None = None) -> Config:
+    """A file's settings, or the defaults, under `options` such as `{"sip.listen": ...}` that are not None."""
+    tables = load_toml(path, Config).model_dump(exclude_unset=True) if path else {}
+    for key, value in (options or {}).items():
+        section, _, name = key.rpartition(".")
+        if value is not None:
+            (tables.setdefault(section, {}) if section else tables)[name] = value
+    try:
+        return Config.model_validate(tables)
+    except ValidationError as error:
+        raise ValueError("\n".join(mistakes(error))) from None

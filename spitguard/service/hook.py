@@ -1,0 +1,134 @@
+"""The service's end of the Kamailio hook: lines of words on a Unix socket.
+
+screen SOURCE BASE64       answered by one of: allow ID | test ID MARK URI | refuse STATUS PHRASE|REASON
+dialled BASE64             one of our lines sent this INVITE
+ended ID START END WHO 607 START is 0 if nobody answered; WHO is caller, callee or nobody; 607 is 1 or 0
+"""
+
+import asyncio
+import grp
+import os
+from binascii import a2b_base64
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Literal, cast
+
+from spitguard.bandit.policy import Action, Outcome
+from spitguard.screening.rules import rejection
+from spitguard.service.desk import Desk
+from spitguard.service.hook_settings import HookSettings
+from spitguard.service.marks import Marks
+from spitguard.service.phone.switchboard import Switchboard
+from spitguard.sip.message import SipError
+
+MAX_LINE = 100_000
+_SIDES: dict[str, Literal["caller", "callee"]] = {"caller": "caller", "callee": "callee"}
+
+
+class Hook:
+    def __init__(self, desk: Desk, marks: Marks, board: Switchboard | None) -> None:
+        self.desk, self._marks, self._board = desk, marks, board
+
+    def answer(self, line: bytes) -> str | None:
+        match line.decode().split(" "):
+            case ["screen", source, invite]:
+                return self._screen(a2b_base64(invite), source)
+            case ["ended", decision_id, start, end, who, unwanted]:
+                answered = float(start) > 0
+                talk = round(max(float(end) - float(start), 0), 3) if answered and who != "nobody" else None
+                self.desk.report(decision_id, Outcome(None, answered, talk, _SIDES.get(who), unwanted == "1"))
+            case ["dialled", invite]:
+                self.desk.gate.note_invite_sent(a2b_base64(invite))
+            case _:
+                raise ValueError("not a line of the hook's")
+        return None
+
+    def _screen(self, invite: bytes, source: str) -> str:
+        desk = self.desk
+        try:
+            decision = desk.gate.screen(invite, source)
+        except SipError:
+            desk.counts["sip_malformed"] += 1
+            return "allow -" if desk.hands_off else "refuse 400 Bad Request|"
+        action = desk.action_for(decision)
+        if action is Action.REJECT:
+            desk.report(decision.id, Outcome())
+            status, phrase, headers = rejection(desk.gate.settings)
+            return f"refuse {status} {phrase}|{dict(headers).get('Reason', '')}"
+        if action is not Action.ALLOW:
+            why = self._board.why_no_test() if self._board else "sip.listen is not set"
+            if self._board and not why:
+                return f"test {decision.id} {self._marks.issue(decision)} {self._board.uri}"
+            desk.not_tested(decision, str(why))
+        return f"allow {decision.id}"
+
+
+class _Client(asyncio.Protocol):
+    def __init__(self, hook: Hook, clients: dict["_Client", asyncio.Transport], limit: int) -> None:
+        self._hook, self._clients, self._limit = hook, clients, limit
+        self._rest = b""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = self._clients[self] = cast(asyncio.Transport, transport)
+        if len(self._clients) > self._limit:
+            self._clients.pop(next(iter(self._clients))).abort()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._clients.pop(self, None)
+
+    def pause_writing(self) -> None:
+        self._transport.abort()
+
+    def data_received(self, data: bytes) -> None:
+        *lines, self._rest = (self._rest + data).split(b"\n")
+        try:
+            for line in lines:
+                if (reply := self._hook.answer(line)) and not self._transport.is_closing():
+                    self._transport.write(reply.encode() + b"\n")
+            if len(self._rest) > MAX_LINE:
+                raise ValueError("the line is too long")
+        except ValueError:
+            self._hook.desk.counts["hook_malformed"] += 1
+            self._transport.abort()
+
+
+@asynccontextmanager
+async def serving_hook(settings: HookSettings, hook: Hook) -> AsyncIterator[None]:
+    path = settings.socket
+    assert path
+    try:
+        group = grp.getgrnam(settings.group).gr_gid if settings.group else -1
+    except KeyError:
+        raise ValueError(f"hook.group: there is no group {settings.group!r}") from None
+    if path.exists() and (not path.is_socket() or await _is_live(str(path))):
+        raise ValueError(f"hook.socket: {path} is in use")
+    clients: dict[_Client, asyncio.Transport] = {}
+    draft = path.with_name(f".{os.getpid()}")  # so that the socket never appears with a wider mode
+    mask = os.umask(0o117)
+    try:
+        server = await asyncio.get_running_loop().create_unix_server(
+            lambda: _Client(hook, clients, settings.max_connections), str(draft)
+        )
+        os.chown(draft, -1, group)
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise ValueError(f"hook.socket: cannot make {path}: {error.strerror}") from None
+    finally:
+        os.umask(mask)
+    try:
+        yield
+    finally:
+        path.unlink(missing_ok=True)
+        server.close()
+        for transport in list(clients.values()):
+            transport.abort()
+
+
+async def _is_live(path: str) -> bool:
+    try:
+        _, writer = await asyncio.open_unix_connection(path)
+    except OSError:
+        return False
+    writer.close()
+    return True

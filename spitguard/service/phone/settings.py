@@ -1,0 +1,46 @@
+"""The [sip] section of the settings."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from spitguard.screening.settings import Network
+from spitguard.service.addresses import HostPort
+from spitguard.strict import StrictModel
+
+
+class SipSettings(StrictModel):
+    listen: HostPort | None = Field(
+        None, description="The HOST:PORT on which calls are taken, over UDP and TCP. Tests need it."
+    )
+    next_hop: HostPort | None = Field(
+        None, description="The HOST:PORT of the PBX or Kamailio. No call is ever sent anywhere else."
+    )
+    next_hop_transport: Literal["udp", "tcp"] = Field("udp", description="How the next hop is reached.")
+    peers: list[Network] = Field(
+        [], description="Addresses or networks that may send SIP, besides loopback and the next hop."
+    )
+    voicemail: str | None = Field(
+        None,
+        pattern=r"^sip:[!#-;=?-~]+$",
+        description="Where callers who fail a test go, by way of the next hop, such as "
+        "`sip:vm-{callee}@pbx`. When not set they hear why and are hung up on.",
+    )
+    key_seconds: float = Field(5, gt=0, le=60, description="How long a test waits for each key.")
+    max_calls: int = Field(10_000, gt=0, description="Calls open at once. Past it, new ones get 503.")
+    max_tests: int = Field(500, ge=0, description="Tests at once. Past it, calls ring untested.")
+    max_connections: int = Field(
+        256, gt=0, description="TCP connections open at once. Past it, the longest idle one is closed."
+    )
+    max_call_hours: float = Field(12, gt=0, description="A call that lasts this long is ended.")
+    drain_seconds: float = Field(
+        3600, ge=0, description="How long calls may go on after a stop signal. A second signal ends them."
+    )
+
+    @model_validator(mode="after")
+    def _has_both_ends(self) -> Self:
+        if bool(self.listen) != bool(self.next_hop):
+            raise ValueError("listen (--sip) and next_hop (--next-hop) go together; give both")
+        if self.listen and self.listen == self.next_hop:
+            raise ValueError("next_hop is the service's own address; give that of the PBX or Kamailio")
+        return self

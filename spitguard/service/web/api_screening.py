@@ -1,0 +1,87 @@
+"""The endpoints that a proxy or a dialplan calls."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field, IPvAnyAddress
+
+from spitguard.bandit.policy import Action, Outcome
+from spitguard.service.web.endpoint import Endpoints
+from spitguard.service.web.replies import Refusal
+from spitguard.service.web.site import Site
+from spitguard.strict import StrictModel
+
+endpoints = Endpoints("screening")
+
+Text = Annotated[str, Field(max_length=256)]
+
+
+class Origin(StrictModel):
+    source: IPvAnyAddress | None = Field(None, description="The address that a raw INVITE came from.")
+
+
+class CallRecord(StrictModel):
+    caller: Text | None = Field(None, description="In any spelling. Left out if withheld.")
+    callee: Text | None = None
+    name: Text | None = None
+    call_id: Text | None = Field(None, description="Makes a repeated request get the same decision.")
+
+
+@dataclass(slots=True)
+class Screened:
+    id: str
+    action: Action
+    """What to do. In shadow mode it is always `allow`."""
+    reason: str
+    caller: str | None
+    callee: str | None
+    call_id: str
+    campaign: str | None
+
+
+class Report(StrictModel):
+    id: Text = Field(description="The decision's.")
+    passed: bool | None = Field(None, description="Left out for a call that took no test.")
+    answered: bool = False
+    talk_seconds: float | None = Field(None, ge=0, description="From the callee's answer, if known.")
+    ended_by: Literal["caller", "callee"] | None = None
+    unwanted: bool = Field(False, description="The callee said so.")
+
+
+@dataclass(slots=True)
+class Reported:
+    known: bool
+    """False for an id that is unknown or was reported before, which teaches nothing."""
+
+
+class Outbound(StrictModel):
+    caller: Text | None = Field(None, description="The line that dialled.")
+    callee: Text
+
+
+@endpoints.at("POST", "/screen", as_text=lambda reply: f"{reply.action} {reply.id}")
+async def screen(site: Site, query: Origin, body: CallRecord | bytes) -> Screened:
+    """Decide on a call, given as a raw INVITE or as its caller, callee and name."""
+    gate = site.desk.gate
+    try:
+        if isinstance(body, bytes):
+            decision = gate.screen(body, str(query.source) if query.source else None)
+        else:
+            decision = gate.screen_record(body.caller, body.callee, body.name, body.call_id)
+    except ValueError as error:
+        raise Refusal(400, str(error)) from None
+    d = decision
+    return Screened(d.id, site.desk.action_for(d), d.reason, d.caller, d.callee, d.call_id, d.campaign)
+
+
+@endpoints.at("POST", "/outcome")
+async def report(site: Site, body: Report) -> Reported:
+    """Say how a call ended."""
+    outcome = Outcome(body.passed, body.answered, body.talk_seconds, body.ended_by, body.unwanted)
+    return Reported(site.desk.report(body.id, outcome))
+
+
+@endpoints.at("POST", "/outbound")
+async def note_outbound(site: Site, body: Outbound) -> None:
+    """Say that one of our lines dialled out, so that the call back rings."""
+    site.desk.gate.note_outbound(body.caller, body.callee)

@@ -1,0 +1,49 @@
+"""Prometheus metrics. No label holds anything that a caller wrote."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from spitguard.bandit.policy import Action
+from spitguard.service.web.api_insight import status_of
+from spitguard.service.web.site import Site
+
+
+class _Service(Collector):
+    def __init__(self, site: Site) -> None:
+        self._site = site
+
+    def collect(self) -> Iterator[Metric]:
+        desk, status = self._site.desk, status_of(self._site)
+        decisions = CounterMetricFamily(
+            "spitguard_decisions", "Calls, by the action decided.", labels=["action"]
+        )
+        for action in Action:
+            decisions.add_metric([action], desk.decisions[action])
+        events = CounterMetricFamily(
+            "spitguard_events", "Tests' results, refusals and so on.", labels=["kind"]
+        )
+        for kind, count in sorted(desk.counts.items()):
+            events.add_metric([kind], count)
+        yield from (decisions, events)
+        yield CounterMetricFamily("spitguard_faults", "Exceptions in screening or SIP.", status.faults)
+        for name, meaning, value in (
+            ("open_calls", "Calls that pass through the service.", status.open_calls),
+            ("tests", "Tests in progress.", status.tests),
+            ("balls", "The learner's balls.", status.balls),
+            (
+                "problems",
+                "1 for a store that is not saving, and 1 for a broker out of reach.",
+                len(status.problems),
+            ),
+        ):
+            yield GaugeMetricFamily(f"spitguard_{name}", meaning, value)
+
+
+def registry_for(site: Site) -> CollectorRegistry:
+    registry = CollectorRegistry()
+    registry.register(_Service(site))
+    ProcessCollector(registry=registry)
+    return registry

@@ -1,0 +1,103 @@
+"""The HTTP server: its routes, and starting and stopping it."""
+
+import asyncio
+import logging
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import cache, partial
+
+import orjson
+from aiohttp import hdrs, web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from spitguard.service.addresses import split_address
+from spitguard.service.web import api_insight, api_log, api_screening
+from spitguard.service.web.assets import asset_routes
+from spitguard.service.web.connections import Connections
+from spitguard.service.web.guard import Guard
+from spitguard.service.web.metrics import registry_for
+from spitguard.service.web.openapi import describe
+from spitguard.service.web.replies import Refusal, json_reply
+from spitguard.service.web.settings import HttpSettings
+from spitguard.service.web.sign_in import ADDRESS_FILE, Codes, sign_in_link
+from spitguard.service.web.site import Site
+from spitguard.service.web.token_file import load_token
+from spitguard.sip.address import host_port
+from spitguard.sip.message import MAX_MESSAGE_BYTES
+
+log = logging.getLogger(__name__)
+
+GROUPS = (api_screening.endpoints, api_log.endpoints, api_insight.endpoints)
+
+
+def make_app(settings: HttpSettings, site: Site, token: str, connections: Connections) -> web.Application:
+    registry, codes = registry_for(site), Codes(token)
+    description = cache(lambda: orjson.dumps(describe(GROUPS)))
+
+    async def health(_: web.Request) -> web.Response:
+        problems = api_insight.status_of(site).problems
+        stopping = site.board is not None and site.board.draining
+        state = "stopping" if stopping else "degraded" if problems else "ok"
+        return json_reply(orjson.dumps({"status": state}), 503 if stopping else 200)
+
+    async def metrics(_: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(registry), headers={hdrs.CONTENT_TYPE: CONTENT_TYPE_LATEST})
+
+    async def sign_in(request: web.Request) -> web.Response:
+        if not codes.redeem((await request.read()).decode(errors="replace")):
+            raise Refusal(401, "the link is used up or too old; `spitguard console` makes a new one")
+        return json_reply(orjson.dumps({"token": token}))
+
+    async def openapi(_: web.Request) -> web.Response:
+        return json_reply(description())
+
+    public = [*asset_routes(), web.get("/healthz", health), web.get("/metrics", metrics)]
+    public.append(web.post("/sign-in", sign_in))
+    guard = Guard(settings, token, frozenset(route.path for route in public), site.desk.counts, connections)
+    app = web.Application(middlewares=[guard.middleware], client_max_size=MAX_MESSAGE_BYTES)
+    app.add_routes([*public, web.get("/v1/openapi.json", openapi)])
+    for group in GROUPS:
+        app.add_routes(web.route(one.method, one.path, partial(one.handle, site)) for one in group)
+    return app
+
+
+@asynccontextmanager
+async def serving_web(settings: HttpSettings, site: Site) -> AsyncIterator[None]:
+    directory = site.desk.keeper.directory
+    token, connections = load_token(directory), Connections(settings.max_connections)
+    runner = web.AppRunner(make_app(settings, site, token, connections), access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        server = await _listen(settings, partial(connections.admit, runner.server))
+        host, port = server.sockets[0].getsockname()[:2]
+        site.url = f"http://{host_port('127.0.0.1' if host in ('0.0.0.0', '::') else host, port)}/"
+        with suppress(OSError):
+            (directory / ADDRESS_FILE).touch(0o600)
+            (directory / ADDRESS_FILE).write_text(site.url)
+        if sys.stderr.isatty() or site.simulated:  # a log file is no place for a link that signs in
+            log.info("the console is at %s", sign_in_link(site.url, token))
+        else:
+            log.info("the console is at %s; `spitguard console` gives a link that signs in", site.url)
+        try:
+            yield
+        finally:
+            server.close()
+            with suppress(OSError):
+                (directory / ADDRESS_FILE).unlink()
+    finally:
+        await runner.cleanup()
+        await site.workers.close()
+
+
+async def _listen(settings: HttpSettings, connection: "partial[web.RequestHandler]") -> asyncio.Server:
+    """If nobody chose the port and it is taken, any other will do: calls matter more than the console."""
+    host, port = split_address(settings.listen)
+    create = partial(asyncio.get_running_loop().create_server, connection, host)
+    try:
+        return await create(port)
+    except OSError as error:
+        if "listen" in settings.model_fields_set:
+            raise ValueError(f"cannot listen for HTTP on {settings.listen}: {error.strerror}") from None
+        log.warning("%s is taken, so HTTP is on another port", settings.listen)
+        return await create(0)

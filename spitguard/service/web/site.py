@@ -1,0 +1,69 @@
+"""What endpoints work with."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import orjson
+
+from spitguard.service.desk import Desk
+from spitguard.service.forked import in_a_copy
+from spitguard.service.phone.switchboard import Switchboard
+from spitguard.service.web.replies import Refusal
+from spitguard.service.web.workers import Result, Workers
+from spitguard.store.database import reading, writing
+from spitguard.store.log_reading import NoSuchCall
+
+
+class Fleet(Protocol):
+    connected: bool
+
+
+@dataclass
+class Site:
+    desk: Desk
+    board: Switchboard | None = None
+    fleet: Fleet | None = None
+    simulated: bool = False
+    url: str = ""
+    copying: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held while a child process reads the model, so that there is one at a time."""
+    workers: Workers = field(default_factory=Workers)
+
+    async def look(self, at_model: Callable[[], object]) -> Any:
+        """What `at_model` gives, as JSON data. However long it takes, no call waits for it."""
+        async with self.copying:
+            return orjson.loads(await in_a_copy(lambda: orjson.dumps(at_model())))
+
+    async def read(self, query: Callable[..., Result], *arguments: Any) -> Result:
+        """Run `query` on the store, which by then holds every call decided so far."""
+
+        def work() -> Result:
+            with reading(self.desk.keeper.directory) as db:
+                return query(db, *arguments)
+
+        return await self._run(work)
+
+    async def edit(self, change: Callable[..., Result], *arguments: Any) -> Result:
+        """Run `change` on the store, and return once it is on disk and in force."""
+        directory = self.desk.keeper.directory
+
+        def work() -> Result:
+            with writing(directory, check=False) as db:
+                return change(db, *arguments)
+
+        if not self.desk.keeper.is_open:
+            raise Refusal(503, self.desk.keeper.problem or "the state is closed")
+        result = await self._run(work)
+        await self.desk.keeper.flush()
+        return result
+
+    async def _run(self, work: Callable[[], Result]) -> Result:
+        await self.desk.keeper.flush()
+        try:
+            return await self.workers.run(work)
+        except NoSuchCall as error:
+            raise Refusal(404, str(error)) from None
+        except OSError as error:
+            raise Refusal(503, str(error)) from None

@@ -1,0 +1,85 @@
+"""Dialogs (RFC 3261 section 12): what each request within a call must carry."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from spitguard.sip.address import Uri, host_port, parse_address
+from spitguard.sip.link import DEFAULT_PORT, Hop, Wire
+from spitguard.sip.message import Header, Message, SipError
+from spitguard.sip.transactions import new_via
+
+
+@dataclass(slots=True)
+class Dialog:
+    wire: Wire
+    hop: Hop
+    call_id: str
+    local: str
+    """Our From header, with its tag."""
+    remote: str
+    target: str
+    routes: list[str] = field(default_factory=list)
+    sequence: int = 0
+
+    @classmethod
+    def answering(cls, wire: Wire, hop: Hop, invite: Message, tag: str) -> "Dialog":
+        """Section 12.1.1."""
+        sender = invite.get("from") or ""
+        to = invite.get("to") or f"<{invite.uri}>"
+        dialog = cls(wire, hop, invite.call_id, f"{to};tag={tag}", sender, parse_address(sender).uri.text)
+        dialog.routes = invite.items("record-route")
+        dialog.retarget(invite)
+        return dialog
+
+    def confirm(self, response: Message) -> None:
+        """Take up the 2xx to the INVITE that we began it with (section 12.1.2)."""
+        self.remote = response.get("to") or self.remote
+        self.routes = response.items("record-route")[::-1]
+        self.retarget(response)
+
+    def retarget(self, message: Message) -> None:
+        """Follow a Contact. It may name another port of our neighbour's, but never lead to another host."""
+        contact = _uri(message.items("contact"))
+        if contact and " " not in contact.text:
+            self.target = contact.text
+        nearest = _uri(self.routes) if self.routes else contact
+        if nearest and nearest.host == self.hop.host and self.hop.transport == "UDP":
+            self.hop = Hop("UDP", self.hop.host, nearest.port or DEFAULT_PORT)
+
+    @property
+    def contact(self) -> Header:
+        transport = ";transport=tcp" * (self.hop.transport == "TCP")
+        return "contact", f"<sip:spitguard@{host_port(*self.wire.address(self.hop))}{transport}>"
+
+    def request(
+        self,
+        method: str,
+        headers: Iterable[Header] = (),
+        body: bytes = b"",
+        sequence: int | None = None,
+        hops: int = 70,
+    ) -> Message:
+        """Section 12.2.1.1. Only an ACK is given its `sequence`."""
+        self.sequence += sequence is None
+        uri, routes = self.target, self.routes
+        if (first := _uri(routes)) and "lr" not in first.params:  # a strict router
+            uri, routes = first.text, [*routes[1:], f"<{uri}>"]
+        own = [
+            new_via(self.wire, self.hop),
+            *[("route", route) for route in routes],
+            ("max-forwards", str(hops)),
+            ("from", self.local),
+            ("to", self.remote),
+            ("call-id", self.call_id),
+            ("cseq", f"{sequence or self.sequence} {method}"),
+        ]
+        if method in ("INVITE", "UPDATE", "REFER", "NOTIFY"):
+            own.append(self.contact)
+        return Message.request(method, uri, [*own, *headers], body)
+
+
+def _uri(addresses: list[str]) -> Uri | None:
+    try:
+        return parse_address(addresses[0]).uri if addresses else None
+    except SipError:
+        return None

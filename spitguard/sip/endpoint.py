@@ -1,0 +1,159 @@
+"""A SIP endpoint: hands each message that arrives to its transaction or leg, or answers it outright."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from spitguard.sip.address import Via, parse_address, parse_via, quote
+from spitguard.sip.dialog import Dialog
+from spitguard.sip.legs import Legs, acknowledge
+from spitguard.sip.link import Clock, Hop, Wire
+from spitguard.sip.message import Header, Message, SipError, parse
+from spitguard.sip.transactions import (
+    PHRASES,
+    ClientTransaction,
+    ServerTransaction,
+    Transactions,
+    ack_key,
+    answer_to,
+    client_key,
+    server_key,
+    token,
+)
+
+ALLOW = ("allow", "INVITE, ACK, CANCEL, BYE, OPTIONS, INFO, UPDATE, PRACK")
+_EXTENSIONS = ("100rel", "timer")
+
+
+class Endpoint:
+    def __init__(self, wire: Wire, clock: Clock, on_invite: Callable[[ServerTransaction], None]) -> None:
+        """`on_invite` is given each new call. It may raise a SipError, which is sent as the answer."""
+        self.table = Transactions(wire, clock)
+        self.legs: Legs = {}
+        self.busy: Callable[[], bool] = lambda: False
+        """Whether to turn new calls, and the OPTIONS that probe for them, away."""
+        self._on_invite = on_invite
+
+    def receive(self, data: bytes, source: Hop) -> None:
+        """Take one message. A SipError is raised for a malformed one, after it is answered if it can be."""
+        try:
+            message = parse(data)
+            if message.method:
+                self._request(message, source)
+            else:
+                self._response(message, source)
+        except SipError as error:
+            if error.partial:
+                with suppress(SipError):
+                    request, hop = answer_to(error.partial, _top_via(error.partial), source)
+                    self._refuse(request, hop, error.status, [warning(str(error))])
+            raise
+
+    def unreachable(self, hop: Hop) -> None:
+        """Nothing can be sent to that neighbour."""
+        for transaction in [one for one in self.table.clients.values() if one.hop == hop]:
+            transaction.fail(503)
+
+    def _request(self, request: Message, source: Hop) -> None:
+        via, method, table = _top_via(request), request.method, self.table
+        key = server_key(request, via, source, "INVITE" if method in ("ACK", "CANCEL") else method)
+        known = table.servers.get(key)
+        if method == "ACK":
+            if known and known.status >= 300:
+                known.finish()
+            elif leg := self.legs.get((request.call_id, _to_tag(request))):
+                leg.receive_ack(request)
+            return
+        request, hop = answer_to(request, via, source)
+        if method == "CANCEL":
+            self._cancel(request, hop, known, key in table.ended)
+        elif known:
+            known.repeat()
+        elif table.repeat(key):
+            return
+        elif tag := _to_tag(request):
+            if leg := self.legs.get((request.call_id, tag)):
+                leg.receive(ServerTransaction(table, key, request, hop))
+            else:
+                self._refuse(request, hop, 481)
+        elif refusal := self._objection(request):
+            self._refuse(request, hop, *refusal)
+        else:
+            self._invite(ServerTransaction(table, key, request, hop))
+
+    def _objection(self, request: Message) -> tuple[int, list[Header]] | None:
+        """The answer to a request outside any dialog, unless it begins a call."""
+        if request.method not in ("INVITE", "OPTIONS"):
+            return 481 if request.method in ("BYE", "INFO", "UPDATE", "PRACK") else 405, [ALLOW]
+        if self.busy():
+            return 503, []
+        if request.method == "OPTIONS":
+            return 200, [ALLOW, ("accept", "application/sdp")]
+        if unknown := [name for name in request.items("require") if name.lower() not in _EXTENSIONS]:
+            return 420, [("unsupported", ", ".join(unknown))]
+        return (483, []) if hops_left(request) < 0 else None
+
+    def _invite(self, transaction: ServerTransaction) -> None:
+        transaction.respond(100)
+        try:
+            self._on_invite(transaction)
+        except SipError as error:
+            transaction.respond(error.status, None, [warning(str(error))])
+        except Exception:
+            transaction.respond(500)
+            raise
+
+    def _cancel(self, cancel: Message, hop: Hop, invite: ServerTransaction | None, ended: bool) -> None:
+        """Section 9.2."""
+        self._refuse(cancel, hop, 200 if invite or ended else 481, tag=invite.tag if invite else None)
+        if invite and not invite.answered and invite.on_cancel:
+            invite.on_cancel(cancel)
+
+    def _response(self, response: Message, source: Hop) -> None:
+        assert response.status
+        key, table = client_key(response), self.table
+        if transaction := table.clients.get(key):
+            transaction.receive(response)
+        elif response.status >= 200 and not table.repeat(ack_key(response)) and response.status < 300:
+            leg = self.legs.get((response.call_id, parse_address(response.get("from") or "").tag))
+            if key in table.ended and not (leg and leg.dialog.remote == response.get("to")):
+                self._end_fork(response, table.ended[key][2])
+
+    def _end_fork(self, response: Message, hop: Hop) -> None:
+        """A second phone answered an INVITE that a proxy forked (section 13.2.2.4)."""
+        local, sequence = response.get("from") or "", response.cseq[0]
+        dialog = Dialog(
+            self.table.wire, hop, response.call_id, local, "", "sip:unknown.invalid", [], sequence
+        )
+        dialog.confirm(response)
+        acknowledge(self.table, dialog, response)
+        ClientTransaction(self.table, dialog.request("BYE"), dialog.hop)
+
+    def _refuse(
+        self, request: Message, hop: Hop, status: int, headers: Iterable[Header] = (), tag: str | None = None
+    ) -> None:
+        """Answer and keep nothing, so that junk costs no memory (section 8.2.7)."""
+        self.table.wire.send(bytes(request.reply(status, PHRASES[status], headers, b"", tag or token())), hop)
+
+
+def warning(text: str) -> Header:
+    return "warning", f"399 spitguard {quote(text)}"
+
+
+def hops_left(request: Message) -> int:
+    """The Max-Forwards of a request made from this one."""
+    given = request.get("max-forwards") or ""
+    return (min(int(given), 255) if given.isascii() and given.isdigit() and len(given) < 10 else 70) - 1
+
+
+def _top_via(request: Message) -> Via:
+    return parse_via(next(iter(request.items("via")), ""))
+
+
+def _to_tag(request: Message) -> str | None:
+    to = request.get("to") or ""
+    try:
+        return parse_address(to).tag if "tag" in to.lower() else None
+    except SipError as error:
+        raise SipError(
+            f"the To header is {error}", partial=None if request.method == "ACK" else request
+        ) from None

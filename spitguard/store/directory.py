@@ -1,0 +1,64 @@
+"""The state directory: where it is, and who may use it."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+SYSTEM_DIRECTORY = Path("/var/lib/spitguard")
+_TRIES = 20
+
+
+def default_directory() -> Path:
+    """systemd's choice; else the system service's, so that `sudo spitguard calls` finds it; else XDG's."""
+    if given := os.environ.get("STATE_DIRECTORY"):
+        return Path(given.split(":")[0])
+    if home := os.environ.get("XDG_STATE_HOME"):
+        return Path(home) / "spitguard"
+    if os.access(SYSTEM_DIRECTORY, os.W_OK):
+        return SYSTEM_DIRECTORY
+    return Path.home() / ".local" / "state" / "spitguard"
+
+
+def make_private(directory: Path) -> None:
+    """Create the directory for its owner alone. One that already holds files keeps its permissions."""
+    if directory.exists() and not directory.is_dir():
+        raise ValueError(f"{directory} is a file, and the state needs a directory")
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if directory.stat().st_uid == os.geteuid() and not any(directory.iterdir()):
+        directory.chmod(0o700)
+
+
+@contextmanager
+def claimed(directory: Path) -> Iterator[None]:
+    """Be the only one that learns into the directory. The claim ends with the process, however that ends."""
+    make_private(directory)
+    for _ in range(_TRIES):  # `in_use` holds the lock for an instant
+        with _locking(directory, fcntl.LOCK_EX) as locked:
+            if locked:
+                yield
+                return
+        time.sleep(0.05)
+    raise ValueError(f"{directory} is in use by another spitguard; stop that one, or give another --state")
+
+
+def in_use(directory: Path) -> bool:
+    with _locking(directory, fcntl.LOCK_SH) as locked:
+        return not locked
+
+
+@contextmanager
+def _locking(directory: Path, mode: int) -> Iterator[bool]:
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+        except BlockingIOError:
+            locked = False
+        else:
+            locked = True
+        yield locked
+    finally:
+        os.close(descriptor)

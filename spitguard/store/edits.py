@@ -1,0 +1,89 @@
+"""Changes that people make: list entries and verdicts on calls.
+
+Each is on disk before it is acknowledged. It also leaves a request, which the service takes up within a
+moment or at its next start.
+"""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any
+
+import orjson
+
+from spitguard.screening.decision import Lesson
+from spitguard.screening.lists import Verdict
+from spitguard.store.database import execute_rows, reading, transaction
+from spitguard.store.directory import in_use
+from spitguard.store.learned import Kind
+from spitguard.store.log_reading import LoggedCall, explain_call
+
+ListChange = tuple[str, Verdict | None, float, str | None]
+"""An entry, its list or None to remove it, when, and the fleet node that said so."""
+
+_PATIENCE_SECONDS = 10
+
+
+@dataclass
+class ListEntry:
+    entry: str
+    verdict: Verdict
+    at: float
+    origin: str | None
+
+
+def edit_lists(db: Connection, entries: Iterable[str], verdict: Verdict | None) -> None:
+    now = time.time()
+    changes = [(entry, verdict, now, None) for entry in entries]
+    with transaction(db):
+        execute_rows(db, "REPLACE INTO lists VALUES {rows}", changes)
+        _request(db, "list", [change[:3] for change in changes])
+
+
+def save_fleet_changes(db: Connection, changes: Sequence[ListChange]) -> None:
+    execute_rows(db, "REPLACE INTO lists VALUES {rows}", changes)
+
+
+def find_entries(db: Connection, digits: str = "", limit: int = -1) -> tuple[int, list[ListEntry]]:
+    """How many entries hold the digits, and the newest of them."""
+    matching = "FROM lists WHERE verdict IS NOT NULL AND instr(entry, ?)"
+    (total,) = db.execute(f"SELECT count(*) {matching}", (digits,)).fetchone()
+    rows = db.execute(f"SELECT * {matching} ORDER BY at DESC, entry LIMIT ?", (digits, limit))
+    return total, [ListEntry(*row) for row in rows]
+
+
+def give_verdict(db: Connection, name: str, spam: bool) -> LoggedCall:
+    """Mark the call with that id or Call-ID. Giving the same verdict twice teaches once."""
+    with transaction(db):
+        explained = explain_call(db, name)
+        call, earlier = explained.call, explained.call.verdict
+        call.verdict = "spam" if spam else "wanted"
+        if call.verdict != earlier:
+            db.execute("UPDATE calls SET verdict = ? WHERE n = ?", (call.verdict, call.n))
+            lesson = Lesson(call.id, time.time(), tuple(explained.fields.values()), spam=spam)
+            _request(db, "lesson", [lesson.to_json()])
+    return call
+
+
+def waiting_requests(db: Connection, after: int, limit: int) -> list[tuple[int, Kind, bytes]]:
+    return db.execute("SELECT * FROM requests WHERE n > ? ORDER BY n LIMIT ?", (after, limit)).fetchall()
+
+
+def await_service(directory: Path) -> bool:
+    """Wait until a service that is running has taken up every edit. False if it does not."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while in_use(directory):
+        with reading(directory) as db:
+            if not waiting_requests(db, 0, 1):
+                break
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.02)
+    return True
+
+
+def _request(db: Connection, kind: Kind, bodies: Iterable[Any]) -> None:
+    rows = [(kind, orjson.dumps(body)) for body in bodies]
+    execute_rows(db, "INSERT INTO requests (kind, body) VALUES {rows}", rows)

@@ -1,0 +1,82 @@
+"""What was learned: a snapshot of the Gatekeeper, and a journal of what it has been told since."""
+
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any, Literal, NamedTuple
+
+import orjson
+
+from spitguard.screening.decision import Lesson
+from spitguard.screening.gatekeeper import Gatekeeper
+from spitguard.store.database import Damaged, execute_rows
+
+Kind = Literal["lesson", "outbound", "list"]
+
+
+class Entry(NamedTuple):
+    sequence: int
+    at: float
+    kind: Kind
+    origin: str | None
+    """The fleet node that it came from; None for this one."""
+    body: bytes
+    """JSON: a `Lesson`, `[caller, callee, at]` for a call dialled, or `[entry, verdict, at]` for a list."""
+
+
+def apply(gate: Gatekeeper, kind: Kind, body: Any) -> None:
+    if kind == "lesson":
+        gate.learn(Lesson.from_json(body))
+    elif kind == "outbound":
+        gate.note_outbound(*body)
+    else:
+        gate.edit_list(*body[:2])
+
+
+def restore(db: Connection, directory: Path, gate: Gatekeeper) -> int:
+    """Bring a new Gatekeeper to where the last one stood. Returns the last sequence number used."""
+    sequence, checksum, body = db.execute("SELECT * FROM snapshot").fetchone() or (0, 0, b"")
+    if zlib.crc32(body) != checksum:
+        raise Damaged(directory, "what was learned does not match its checksum")
+    try:
+        if body:
+            gate.restore(orjson.loads(body))
+        rows = db.execute("SELECT * FROM journal WHERE sequence > ? ORDER BY sequence", (sequence,))
+        for entry in map(Entry._make, rows):
+            sequence = entry.sequence
+            if entry.kind != "list":  # the table has the last word
+                apply(gate, entry.kind, orjson.loads(entry.body))
+    except (ValueError, KeyError, TypeError) as error:
+        raise Damaged(directory, f"what was learned cannot be read: {error}") from error
+    for text, verdict in db.execute("SELECT entry, verdict FROM lists WHERE verdict IS NOT NULL"):
+        gate.edit_list(text, verdict)
+    return int(sequence)
+
+
+def append(db: Connection, entries: Sequence[Entry]) -> None:
+    execute_rows(db, "INSERT INTO journal VALUES {rows}", entries)
+
+
+def save_snapshot(db: Connection, sequence: int, body: bytes) -> None:
+    db.execute("DELETE FROM snapshot")
+    db.execute("INSERT INTO snapshot VALUES (?, ?, ?)", (sequence, zlib.crc32(body), body))
+
+
+def prune_journal(db: Connection, before: float, limit: int) -> None:
+    """Drop up to `limit` of the oldest entries, if the snapshot holds them."""
+    db.execute(
+        "DELETE FROM journal WHERE sequence <= (SELECT min(sequence) FROM journal) + ?"
+        " AND sequence <= (SELECT sequence FROM snapshot) AND at < ?",
+        (limit, before),
+    )
+
+
+def own_entries(db: Connection, after: int, upto: int, limit: int) -> list[Entry]:
+    """The lessons and list changes that began at this node."""
+    rows = db.execute(
+        "SELECT * FROM journal WHERE sequence > ? AND sequence <= ? AND origin IS NULL"
+        " AND kind <> 'outbound' ORDER BY sequence LIMIT ?",
+        (after, upto, limit),
+    )
+    return list(map(Entry._make, rows))
