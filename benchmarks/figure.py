@@ -1,7 +1,8 @@
 """What every benchmark returns: each module has `run(quick: bool) -> list[Figure]`."""
 
+import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 
@@ -25,3 +26,11 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     started = time.process_time()
     work()
     return time.process_time() - started
+
+
+def measured(command: Sequence[object]) -> tuple[float, float]:
+    """A command's CPU seconds and peak memory in MB. GNU time starts it, so that none of ours is counted."""
+    words = ["/usr/bin/time", "-f", "%U %S %M", *map(str, command)]
+    done = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True)
+    user, system, kilobytes = map(float, done.stderr.splitlines()[-1].split())
+    return user + system, kilobytes / 1024

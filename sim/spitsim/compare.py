@@ -91,7 +91,8 @@ def compare(
             progress(len(done), total)
 
     run_all([(*trial, seed) for trial in trials for seed in first])
-    ranked = sorted(trials, key=lambda trial: -sum(done[*trial, seed].metrics.regret for seed in first))
+    regret = {trial: fmean(done[*trial, seed].metrics.regret for seed in first) for trial in trials}
+    ranked = sorted(trials, key=regret.__getitem__, reverse=True)
     best = {(name, policy): tuning for name, policy, tuning in ranked}
     run_all([(*cell, tuning, seed) for cell, tuning in best.items() for seed in rest])
     cells = {

@@ -1,6 +1,7 @@
 """The policies that can be compared, by name."""
 
 import importlib
+import math
 import runpy
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -47,6 +48,7 @@ ABLATIONS = {
     "no-habits": _ours(learns_habits=False),
     "no-optimism": _ours(optimism=0.0),
     "no-caution": _ours(caution=0.0),
+    "no-probes": _ours(probe=math.inf),
     "no-notices": _ours(standing=lambda context: DESIGN.standing(context)._replace(notice=0.0)),
     "with-doubt": _ours({"drift": "doubt"}),
 }

@@ -35,12 +35,14 @@ class Ball:
     """A Gaussian offset to the score for spam, and one to the score for spam that can press a key."""
 
     __slots__ = (
-        *("mean", "variance", "keys", "keys_variance", "calls", "failed", "short", "seen", "born"),
+        *("mean", "variance", "keys", "keys_variance", "haste", "calls", "failed", "short", "seen", "born"),
         *("prior", "places", "centre", "radius"),
     )
 
     def __init__(self, prior: float, now: int, places: tuple[int, ...], centre: Any) -> None:
         self.mean = self.keys = 0.0
+        self.haste = 0.0
+        """The log of how much likelier its talk times are of spam, since it last passed a test."""
         self.variance = self.prior = prior
         self.keys_variance = prior * _KEYS_SCALE
         self.calls = self.failed = self.short = self.radius = 0
@@ -52,12 +54,12 @@ class Ball:
         return tuple([place for place, value in pairs if value and value == context[place]])
 
     def take_up(self, row: Sequence[Any]) -> "Ball":
-        self.mean, self.variance, self.keys, self.keys_variance = row[:4]
-        self.calls, self.failed, self.short, self.seen, self.born = row[4:]
+        self.mean, self.variance, self.keys, self.keys_variance, self.haste = row[:5]
+        self.calls, self.failed, self.short, self.seen, self.born = row[5:]
         return self
 
 
-_row = attrgetter(*Ball.__slots__[:9])
+_row = attrgetter(*Ball.__slots__[:10])
 
 
 class Cover:

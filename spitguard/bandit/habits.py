@@ -11,8 +11,8 @@ _SHORTEST = 1 / 16
 _SECONDS = [_SHORTEST * 2 ** (place / 2) for place in range(BINS)]
 """Talk times are kept in half-octaves."""
 
-_HASTE = 5
-"""Until spam has been seen, the chance that its talk time is above the site's quantile u is (1 - u)^6."""
+_HASTE = 4
+"""Until spam has been seen, the chance that its talk time is above the site's quantile u is (1 - u)^5."""
 _TALK_PRIOR, _SHARE_PRIOR, _PEOPLE_PRIOR = 100.0, 40.0, 20.0
 _LEAST_RATIO, _MOST_RATIO = 1 / 8, 8.0
 """No one talk time says more than this, however long a line is held open."""

@@ -5,7 +5,7 @@ docs/learner.md gives the model and its reasons.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from math import erfc, exp, pi, sqrt
+from math import erfc, exp, log, pi, sqrt
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -38,10 +38,11 @@ _KEYS_FADE = 0.99
 """A failed code says nothing of keys, so that belief fades until the cheaper test is tried again."""
 _UNSURPRISING = 0.01
 _BALL_DRIFT, _PACE_DRIFT, _MOST_VARIANCE = 0.001, 0.01, 1.5
-_SURE, _PROVEN, _IDLE_CALLS = 0.75, 3, 800
+_SURE, _PROVEN = 0.75, 3
+_PROBES_A_CALL, _MOST_PROBES = 1 / 800, 3.0
 _VERDICT_RATIO, _VERDICT_SCORE = 20.0, 3.5
 
-_mean = attrgetter("mean")
+_mean, _haste = attrgetter("mean"), attrgetter("haste")
 _summary = attrgetter("mean", "calls", "failed", "short")
 
 
@@ -70,6 +71,8 @@ class Design:
     """Added to a first call's score for each young ball that has just had another call."""
     caution: float = 0.7
     """Taken off the score while no test has been failed at this site."""
+    probe: float = 3.0
+    """Until then, the haste at which one of a ball's calls is tested to find out."""
     optimism: float = 0.9
     """How readily the cheaper test is tried on spam that is not known to pass it."""
     learns_habits: bool = True
@@ -119,7 +122,7 @@ class BallLearner(Policy):
         self._base = design.prior_score * sqrt(1 + sum(view.variance for view in design.views))
         self._proof = 0.0
         """Failed tests, less what people's own failures would account for."""
-        self._last_test = 0
+        self._probes = 2.0
 
     def decide(self, context: Context, now: float) -> Choice:
         design, habits, stopped = self._design, self._habits, self._stopped
@@ -131,8 +134,7 @@ class BallLearner(Policy):
         for ball in (offsets := balls + paces):
             mean += ball.mean
             variance += ball.variance
-        idle = self._cover.clock - self._last_test > _IDLE_CALLS
-        score = mean / sqrt(variance) - (0.0 if idle else design.caution * unproven)
+        score = mean / sqrt(variance) - design.caution * unproven
         spam = 0.5 * erfc(-score * _HALF_ROOT)
 
         # What each test gains over letting the call ring. Stopping a wanted caller earns nothing.
@@ -147,7 +149,9 @@ class BallLearner(Policy):
         code -= notice_loss + self._costs[1]
         action = _ALLOW
         if digit > 0 or code > 0:
-            action, self._last_test = _DIGIT if digit >= code else _CODE, self._cover.clock
+            action = _DIGIT if digit >= code else _CODE
+        elif self._proof < _PROVEN and self._probing(balls, notice):
+            action = _DIGIT
         ring = people_talk + (spam + (1 - spam) * notice) * habits.spam_talk
         rewards, then = (ring, ring + digit, ring + code), list(map(_summary, balls))
         return _Choice(
@@ -174,6 +178,10 @@ class BallLearner(Policy):
             if 0 <= place < habits.shortest_usual:
                 for ball in choice.balls:
                     ball.short += 1
+            if self._proof < _PROVEN:
+                haste = log(if_spam)
+                for ball in choice.balls:
+                    ball.haste = min(ball.haste, 0.0) if outcome.passed else ball.haste + haste
         keys = None
         if action is not _ALLOW and outcome.passed is not None:
             test, notice = int(action is _CODE), notice * _NOTICES_FAIL
@@ -187,6 +195,7 @@ class BallLearner(Policy):
             else:
                 if_spam, if_person = 1 - passes, habits.people_fail[test]
                 self._proof = min(self._proof + weight, 100.0)
+                self._probes = min(self._probes + weight, _MOST_PROBES)
                 for ball in choice.balls:
                     ball.failed += 1
                 if test:
@@ -234,19 +243,27 @@ class BallLearner(Policy):
 
     def dump(self) -> dict[str, Any]:
         parts = {"cover": self._cover.dump(), "habits": self._habits.dump()}
-        return parts | {"proof": self._proof, "last_test": self._last_test}
+        return parts | {"proof": self._proof, "probes": self._probes}
 
     def restore(self, state: dict[str, Any]) -> None:
         self._cover.restore(state["cover"])
         self._habits.restore(state["habits"])
-        self._proof, self._last_test = state["proof"], state["last_test"]
+        self._proof, self._probes = state["proof"], state["probes"]
 
     def recall(self, context: Context, now: float) -> _Choice:
-        last_test = self._last_test
+        probes = self._probes
         choice = self.decide(context, now)
-        self._last_test = last_test
+        self._probes = probes
         assert isinstance(choice, _Choice)
         return choice
+
+    def _probing(self, balls: list[Ball], notice: float) -> bool:
+        """Whether to spend one of the few tests that a site with no known spam may cost its callers."""
+        self._probes = min(self._probes + _PROBES_A_CALL, _MOST_PROBES)
+        if self._probes < 1 or notice > 0.5 or max(map(_haste, balls), default=0) < self._design.probe:
+            return False
+        self._probes -= 1
+        return True
 
     def _update(self, choice: _Choice, ratio: float) -> float:
         """Match the moments of the posterior, given a likelihood ratio for spam. Returns its chance."""
@@ -279,8 +296,7 @@ class BallLearner(Policy):
         """A verdict moves all of a call's balls as a test would, and the sender's own as far as it takes."""
         sign = 1 if spam else -1
         self._update(choice, _VERDICT_RATIO ** (sign * weight))
-        own = choice.balls[0]
-        if own.places == self._design.views[0].places:
+        if choice.balls and (own := choice.balls[0]).places == self._design.views[0].places:
             offsets = choice.balls + choice.paces
             spread = sqrt(1 + sum(ball.variance for ball in offsets))
             short_of = _VERDICT_SCORE * spread - sign * (self._base + sum(ball.mean for ball in offsets))

@@ -1,3 +1,90 @@
+"""`spitguard replay`."""
+
+from collections import deque
+from contextlib import ExitStack, closing
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from spitguard.cli.shared import ConfigFile, Json, Region, print_json, progress
+from spitguard.text import printable
+
 app = typer.Typer()
+
+
+class Dates(StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+
+
+@app.command()
+def replay(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Captures or call records.")],
+    region: Region = None,
+    config: ConfigFile = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep what is learned, for `serve`.")
+    ] = None,
+    columns: Annotated[
+        str | None, typer.Option(help="Headings or numbers, as in start=When,caller=2,talk_seconds=Length.")
+    ] = None,
+    dates: Annotated[Dates | None, typer.Option(help="Whether 01/02 has its day or its month first.")] = None,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write each decision.")] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")] = None,
+    as_json: Json = False,
+) -> None:
+    """See what it would have done with your own past calls."""
+    from spitguard import Gatekeeper
+    from spitguard.replay import run
+    from spitguard.replay.records import Hints
+    from spitguard.replay.report import as_html, write_decisions
+    from spitguard.replay.timeline import Timeline
+    from spitguard.service.config import load_config
+    from spitguard.store.warm_start import learning_into
+
+    for output in filter(None, (csv, report)):
+        if output.exists() and any(output.samefile(file) for file in files):
+            raise ValueError(f"{output} is one of the files to replay; write to another")
+    settings = load_config(config, {"screening.region": region, "screening.seed": 0}).screening_for(None)
+    hints = Hints(settings.region, _columns(columns), dates.value if dates else None)
+    gate, findings = Gatekeeper(settings), run.Findings()
+    with ExitStack() as stack:
+        timeline = stack.enter_context(closing(Timeline()))
+        with progress("Reading") as advance:
+            timeline.read(files, hints, advance)
+        is_new = stack.enter_context(learning_into(state, gate)) if state else lambda digest: True
+        with progress("Screening") as advance:
+            decided = run.replay(timeline, gate, findings, is_new, advance)
+            if csv:
+                with csv.open("w", encoding="utf-8-sig", newline="") as stream:
+                    write_decisions(stream, decided)
+            deque(decided, 0)
+        if report:
+            page = as_html([file.name for file in files], timeline, findings, gate.campaigns())
+            report.write_text(page, encoding="utf-8")
+    (print_json if as_json else _print_summary)(findings.summary(timeline))
+
+
+def _columns(text: str | None) -> dict[str, str]:
+    pairs = [part.partition("=") for part in text.split(",")] if text else []
+    if not all(heading.strip() for _, _, heading in pairs):
+        raise ValueError("--columns takes ROLE=HEADING pairs, such as start=When,caller=From")
+    return {role.strip().lower(): heading.strip() for role, _, heading in pairs}
+
+
+def _print_summary(found: Any) -> None:
+    share = found["would_test"] / max(found["screened"], 1)
+    lines = [
+        f"Read {found['records']:,} records: {found['answered']:,} answered, with {found['talk_seconds']:,.0f} s of talk.",
+        f"Screened {found['screened']:,} calls, and would have tested {found['would_test']:,} ({share:.1%}).",
+    ]
+    for key, words in (
+        ("would_reject", "would have been rejected by a rule"),
+        ("outgoing", "were outgoing or internal"),
+        ("replayed_before", "had been replayed into this state before, and were left out"),
+        ("skipped", "could not be read:"),
+    ):
+        lines += [f"{found[key]:,} {words}"] * bool(found[key])
+    print(*map(printable, [*lines, *[f"  {line}" for line in found["problems"]], *found["notes"]]), sep="\n")

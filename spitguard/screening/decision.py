@@ -108,5 +108,9 @@ class Lesson:
     def from_json(cls, data: dict[str, Any]) -> "Lesson":
         """The reverse of `to_json`, for data that is trusted."""
         outcome = data["outcome"] and Outcome(**data["outcome"])
-        typed = {"context": tuple(data["context"]), "action": Action(data["action"]), "outcome": outcome}
+        typed: dict[str, Any] = {
+            "context": tuple(data["context"]),
+            "action": Action(data["action"]),
+            "outcome": outcome,
+        }
         return cls(**data | typed)

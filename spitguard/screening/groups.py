@@ -5,6 +5,7 @@ from bisect import bisect
 from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from spitguard.bandit.policy import Context
@@ -76,7 +77,7 @@ class Group:
             times[-1],
             len(set(columns["number"])) / count,
             len(set(lines)) / count,
-            corrected_entropy([bisect(_GAP_EDGES, b - a) for a, b in zip(times, times[1:], strict=False)]),
+            corrected_entropy([bisect(_GAP_EDGES, b - a) for a, b in pairwise(times)]),
             sum(known) / count / max(len(known), 1),
             self.short / max(self.timed, 1),
             self.tested,

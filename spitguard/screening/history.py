@@ -3,45 +3,60 @@
 from collections import OrderedDict
 from typing import Any
 
-KINDS = ("first call", "redial", "same line", "regular", "other lines", "many lines")
-FIRST, REDIAL, SAME, REGULAR, OTHER, MANY = KINDS
+KINDS = ("first call", "redial", "same line", "regular", "other lines", "many lines", "rapid")
+FIRST, REDIAL, SAME, REGULAR, OTHER, MANY, RAPID = KINDS
 
 _NUMBERS_KEPT = 20_000
 _LINES_KEPT = 16
-_REDIAL_SECONDS = 600
+_SOON_SECONDS, _SOON_CALLS = 600, 20
+_RAPID_FROM, _RAPID_UP_TO = 5, 8
+
+_Record = tuple[float, int, int, int, int, tuple[str | None, ...]]
+"""When it last called, by the clock and in the site's calls; how often soon after the call before, how often
+a line new to it, and how often a known one; and those lines."""
 
 
 class History:
     """The lines that recent numbers have called. The number unseen for longest is forgotten first."""
 
     def __init__(self) -> None:
-        # When it last called, how often a line new to it, how often a known one, and those lines.
-        self._callers: OrderedDict[str, tuple[float, int, int, tuple[str | None, ...]]] = OrderedDict()
+        self._callers: OrderedDict[str, _Record] = OrderedDict()
+        self._calls = 0
 
     def see(self, caller: str | None, callee: str | None, now: float) -> str | None:
         """Note a call, and say which of `KINDS` it is."""
+        self._calls = calls = self._calls + 1
         if caller is None:
             return None
         callers = self._callers
         if (known := callers.pop(caller, None)) is None:
-            callers[caller] = now, 0, 0, (callee,)
+            callers[caller] = now, calls, 0, 0, 0, (callee,)
             if len(callers) > _NUMBERS_KEPT:
                 callers.popitem(last=False)
             return FIRST
-        last, new, again, lines = known
+        last, last_call, hurry, new, again, lines = known
+        soon = now - last < _SOON_SECONDS
+        if soon and calls - last_call <= _SOON_CALLS:
+            hurry += hurry < _RAPID_UP_TO
+        elif hurry:
+            hurry -= 1
         if callee not in lines:
             new, lines = new + 1, (callee, *lines[: _LINES_KEPT - 1])
             kind = REGULAR if again >= max(new, 2) else OTHER
-        elif not (new or again) and now - last < _REDIAL_SECONDS:
+        elif soon and not (new or again):
             kind = REDIAL  # dialling twice does not make a repeat caller
         else:
             again += 1
             kind = REGULAR if again >= 2 else SAME
-        callers[caller] = now, new, again, lines
-        return MANY if new >= 5 and new > 2 * again + 3 else kind
+        callers[caller] = now, calls, hurry, new, again, lines
+        if new >= 5 and new > 2 * again + 3:
+            return MANY
+        return RAPID if hurry >= _RAPID_FROM else kind
 
     def dump(self) -> dict[str, Any]:
-        return dict(self._callers)
+        return {"calls": self._calls, "callers": dict(self._callers)}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._callers = OrderedDict((caller, (*row[:3], tuple(row[3]))) for caller, row in state.items())
+        self._calls = state["calls"]
+        for caller, (last, last_call, hurry, new, again, lines) in state["callers"].items():
+            self._callers[caller] = last, last_call, hurry, new, again, tuple(lines)

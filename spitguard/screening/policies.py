@@ -9,20 +9,23 @@ from spitguard.screening import history
 from spitguard.screening.fields import SCHEMA
 
 _NAME, _ATTESTATION, _HISTORY = map(SCHEMA.names.index, ("name", "attestation", "history"))
-_NOTICE = {history.FIRST: 0.05, history.REGULAR: 0.9, history.MANY: 0.0, None: 0.0}
+_NOTICE = {
+    "A": {history.FIRST: 0.05, history.REGULAR: 0.9} | dict.fromkeys((history.REDIAL, history.SAME, history.OTHER), 0.6),
+    "B": {history.SAME: 0.4, history.REGULAR: 0.8},
+    "": {},
+}
+"""The chance that a wanted call is a recording, for a named caller, by attestation and history."""
+_REGULARS = (history.SAME, history.REGULAR, history.RAPID)
 _STANDINGS = {
-    kind: [
-        Standing(number, kind in (history.SAME, history.REGULAR), chance)
-        for chance in (0.0, _NOTICE.get(kind, 0.6))
-    ]
+    kind: {level: Standing(number, kind in _REGULARS, chances.get(kind or "", 0.0)) for level, chances in _NOTICE.items()}
     for number, kind in enumerate((*history.KINDS, None))
 }
 
 
 def _standing(context: Context) -> Standing:
-    """Only a named, A-attested caller may be a wanted recording, and less so the more lines it calls."""
-    plain, vouched = _STANDINGS.get(context[_HISTORY]) or _STANDINGS[None]
-    return vouched if context[_NAME] and (context[_ATTESTATION] or "")[:1] == "A" else plain
+    by_level = _STANDINGS.get(context[_HISTORY]) or _STANDINGS[None]
+    attestation = context[_ATTESTATION]
+    return (attestation and context[_NAME] and by_level.get(attestation[0])) or by_level[""]
 
 
 def _places(*names: str) -> tuple[int, ...]:

@@ -81,26 +81,16 @@ async def _serve(
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, None)
     gc.disable()
     async with starting as service:
-        tasks = [asyncio.ensure_future(_collect_young_garbage())]
-        if alongside:
-            tasks.append(asyncio.ensure_future(alongside(service)))
+        gc.freeze()  # so that no collection walks all that was loaded while a call waits
+        gc.set_threshold(2000, 10, 100)
+        gc.enable()
+        task = asyncio.ensure_future(alongside(service)) if alongside else None
         log.info("ready, with its state in %s", service.desk.keeper.directory)
         await signals.get()
         if service.board:
             await _drain(service.board, signals)
-        for task in tasks:
+        if task:
             task.cancel()
-
-
-async def _collect_young_garbage() -> None:
-    """A full collection walks the whole model, and would outlast the hook's deadline.
-
-    So what survives its first collection is never looked at again. Nothing long-lived here ends as a cycle.
-    """
-    while True:
-        gc.freeze()
-        await asyncio.sleep(0.1)
-        gc.collect()
 
 
 async def _drain(board: Switchboard, signals: "asyncio.Queue[None]") -> None:

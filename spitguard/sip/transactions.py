@@ -85,8 +85,9 @@ class Transactions:
         return ended is not None
 
     def close(self) -> None:
-        for transaction in (*self.servers.values(), *self.clients.values()):
-            transaction.stop()
+        for table in (self.servers, self.clients):
+            for transaction in table.values():
+                transaction.stop()
         if self._sweep:
             self._sweep.cancel()
         self.servers.clear()

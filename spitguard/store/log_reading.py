@@ -146,7 +146,8 @@ def _rows(db: Connection, where: str, *values: object) -> list[Any]:
 
 def _call(row: Any) -> LoggedCall:
     *plain, note, explanation, _ = row
-    call = LoggedCall(*[*plain, ""])
+    plain.append("")
+    call = LoggedCall(*plain)
     call.action, call.result = Action(call.action), Result(call.result)
     call.passed, call.answered = (
         None if flag is None else bool(flag) for flag in (call.passed, call.answered)

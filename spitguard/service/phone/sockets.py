@@ -74,8 +74,9 @@ class Sockets:
             next(iter(self.connections.values())).close()
 
     async def close(self) -> None:
-        for opened in (*self._udp.values(), *self._servers, *self.connections.values()):
-            opened.close()
+        for opened in (self._udp.values(), self._servers, list(self.connections.values())):
+            for each in opened:
+                each.close()
         for task in self._connecting:
             task.cancel()
         await asyncio.gather(*self._connecting, return_exceptions=True)

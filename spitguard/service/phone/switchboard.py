@@ -38,7 +38,6 @@ class Switchboard:
         self.calls: set[Call] = set()
         self.testing: set[TestedCall] = set()
         self.draining = False
-        self.not_tested = desk.not_tested
         self._desk, self._marks = desk, marks
         self.sockets = Sockets([*settings.peers, self.next_hop.host], settings.max_connections, desk.counts)
         self.endpoint = Endpoint(self.sockets, asyncio.get_running_loop(), self._take)
@@ -52,6 +51,9 @@ class Switchboard:
 
     def report(self, decision_id: str, outcome: Outcome) -> None:
         self._desk.report(decision_id, outcome)
+
+    def not_tested(self, decision: Decision, why: str) -> None:
+        self._desk.not_tested(decision, why)
 
     def why_no_test(self) -> str | None:
         if self.endpoint.busy():

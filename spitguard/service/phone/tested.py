@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 from typing import Any, Protocol
 
 from spitguard.bandit.policy import Outcome
@@ -34,7 +33,8 @@ class Examiner(Exchange, Protocol):
     pool: AudioPool
     testing: set["TestedCall"]
     """Calls that have yet to dial, and so may need one more RTP port."""
-    not_tested: Callable[[Decision, str], None]
+
+    def not_tested(self, decision: Decision, why: str) -> None: ...
 
 
 class TestedCall(Call):

@@ -68,6 +68,7 @@ async def serving_web(settings: HttpSettings, site: Site) -> AsyncIterator[None]
     token, connections = load_token(directory), Connections(settings.max_connections)
     runner = web.AppRunner(make_app(settings, site, token, connections), access_log=None, shutdown_timeout=1)
     await runner.setup()
+    assert runner.server
     try:
         server = await _listen(settings, partial(connections.admit, runner.server))
         host, port = server.sockets[0].getsockname()[:2]

@@ -1,0 +1,76 @@
+"""The learner and the Gatekeeper, beside Vowpal Wabbit deciding and learning on the same fields."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+
+from benchmarks.figure import Figure, cpu_seconds, measured
+from spitguard import Gatekeeper, Outcome
+from spitguard.bandit.policy import ARMS, Action, Context, Policy
+from spitguard.bandit.reward import Reward
+from spitguard.screening.policies import make_policy
+from spitsim.scenario import load_scenario
+from spitsim.traffic import traffic
+from spitsim.vw import VowpalWabbit
+
+SEED, REPEATS = 7, 3
+
+Ready = tuple[bytes, str, float, Context, dict[Action, Outcome]]
+
+
+def ready_calls(scenario: str, count: int) -> list[Ready]:
+    gate = Gatekeeper()
+    return [
+        (call.invite, call.source, call.at, gate.screen(call.invite, call.source, call.at).context, {arm: call.outcome(arm) for arm in ARMS})
+        for call in traffic(load_scenario(scenario, {"calls": count}), SEED)
+    ]
+
+
+def decide_and_learn(policy: Policy, calls: list[Ready]) -> None:
+    for _, _, at, context, outcomes in calls:
+        choice = policy.decide(context, at)
+        policy.learn(context, choice.action, outcomes[choice.action], at, choice)
+
+
+def screen_and_report(gate: Gatekeeper, calls: list[Ready]) -> None:
+    for invite, source, at, _, outcomes in calls:
+        decision = gate.screen(invite, source, at)
+        gate.report(decision.id, outcomes[decision.action], at)
+
+
+def rates(calls: list[Ready], repeats: int) -> list[float]:
+    """Calls a CPU-second of our learner, VW and the Gatekeeper: each the best of some runs, taken in turn."""
+    makers: list[Callable[[], Callable[[], None]]] = [
+        lambda: partial(decide_and_learn, make_policy("balls", Reward()), calls),
+        lambda: partial(decide_and_learn, VowpalWabbit(Reward(), SEED), calls),
+        lambda: partial(screen_and_report, Gatekeeper(), calls),
+    ]
+    runs = [[len(calls) / cpu_seconds(make()) for make in makers] for _ in range(repeats)]
+    return list(map(max, zip(*runs, strict=True)))
+
+
+def simulate(calls: int) -> tuple[float, float]:
+    """The whole command's calls a CPU-second, and its peak memory in MB."""
+    command = [sys.executable, "-m", "spitguard", "simulate", "--calls", str(calls), "--seed", str(SEED)]
+    seconds, megabytes = measured(command)
+    return calls / seconds, megabytes
+
+
+def run(quick: bool) -> list[Figure]:
+    size, figures = 1000 if quick else 20_000, []
+    for scenario in ("office", "reminders"):
+        ours, peer, whole = rates(ready_calls(scenario, size), REPEATS)
+        figures += [
+            Figure(f"{scenario}: VW decides and learns", peer, "calls/CPU-s"),
+            Figure(f"{scenario}: our learner, over VW", ours / peer, "times", at_least=3),
+            Figure(f"{scenario}: screen and report from bytes, over VW", whole / peer, "times", at_least=1),
+        ]
+    many = ready_calls("reminders", 10 * size)
+    slower = ours / (len(many) / cpu_seconds(partial(decide_and_learn, make_policy("balls", Reward()), many)))
+    figures.append(Figure("our learner's cost a call, at ten times the calls", slower, "times", at_most=1.5))
+    del many
+    for calls in (size, 10 * size, 50 * size):
+        rate, megabytes = simulate(calls)
+        figures.append(Figure(f"simulate, {calls:,} calls", rate, "calls/CPU-s", at_least=5000))
+        figures.append(Figure(f"simulate, {calls:,} calls: memory", megabytes, "MB", at_most=200))
+    return figures

@@ -1,0 +1,108 @@
+"""The calls of several files, each once and in time order. They wait on disk, so memory stays flat."""
+
+import io
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from hashlib import blake2b
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from spitguard.files.source import lines_of, unzipped
+from spitguard.files.table import Row, read_rows
+from spitguard.replay.capture import captured_calls
+from spitguard.replay.frames import is_capture
+from spitguard.replay.past import Account, PastCall
+from spitguard.replay.records import Hints, recorded_calls
+
+Progress = Callable[[int, int], None]
+
+_BATCH = 2000
+
+
+class Regular(NamedTuple):
+    number: str
+    name: str | None
+    calls: int
+    days: int
+    lines: int
+    mean_talk: float
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.account = Account()
+        self.records = self.answered = 0
+        self.talk_seconds = 0.0
+        self._db = sqlite3.connect("")  # a private file, which is gone once it is closed
+        self._db.execute("PRAGMA cache_size=-65536")
+        self._db.execute(f"CREATE TABLE calls (digest, {', '.join(PastCall._fields[1:])})")
+        self._db.execute("CREATE TABLE screened (number, name, day, line, talk)")
+
+    def read(self, paths: Sequence[Path], hints: Hints, progress: Progress) -> None:
+        total, before = sum(path.stat().st_size for path in paths), 0
+        for path in paths:
+            records, skipped = self.records, self.account.skipped
+            with io.BufferedReader(io.FileIO(path), 1 << 20) as file:
+                stream = unzipped(file)
+                if is_capture(start := stream.peek(12)[:12]):
+                    calls, batch = captured_calls(stream, str(path), self.account), 10
+                elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+                    raise ValueError(f"{path}: a workbook or zip archive; save it as CSV")
+                else:
+                    rows = read_rows(lines_of(stream))
+                    calls, batch = (
+                        recorded_calls(rows, partial(_rows_of, path), str(path), hints, self.account),
+                        _BATCH,
+                    )
+                while some := list(islice(calls, batch)):
+                    self._add(some)
+                    progress(before + (file.tell() if not file.closed and file.seekable() else 0), total)
+            before += path.stat().st_size
+            if batch == _BATCH and self.records == records and self.account.skipped > skipped:
+                raise ValueError("\n".join([f"{path}: no row could be read", *self.account.problems[-3:]]))
+
+    def in_order(self) -> Iterator[tuple[int, PastCall]]:
+        """With a digest of each. Of several rows for one call, as a ring group leaves, the longest talk counts."""
+        rows = self._db.execute(
+            "SELECT *, max(answered + coalesce(talk_seconds, 0)) FROM calls GROUP BY digest ORDER BY start, rowid"
+        )
+        return ((row[0], PastCall("", *row[1:-1])) for row in rows)
+
+    def note_screened(self, rows: list[tuple[str, str | None, int, str | None, float | None]]) -> None:
+        self._db.executemany("INSERT INTO screened VALUES (?, ?, ?, ?, ?)", rows)
+
+    def regulars(self, limit: int) -> list[Regular]:
+        """Numbers that call the same few lines, on day after day, and are talked to."""
+        rows = self._db.execute(
+            "SELECT number, max(name), count(*) AS n, count(DISTINCT day) AS days, count(DISTINCT line) AS lines,"
+            " avg(talk) AS mean FROM screened GROUP BY number"
+            " HAVING n >= 5 AND days >= 3 AND 2 * lines <= n AND 2 * count(talk) >= n AND mean >= 15"
+            " ORDER BY days DESC, n DESC, number LIMIT ?",
+            (limit,),
+        )
+        return list(map(Regular._make, rows))
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _add(self, calls: list[PastCall]) -> None:
+        self.records += len(calls)
+        self.answered += sum(call.answered for call in calls)
+        self.talk_seconds += sum(call.talk_seconds or 0.0 for call in calls)
+        rows = [(_digest(call.identity), *call[1:]) for call in calls]
+        self._db.executemany(f"INSERT INTO calls VALUES ({', '.join('?' * len(PastCall._fields))})", rows)
+
+
+def _rows_of(path: Path) -> Iterator[Row]:
+    if not path.is_file():
+        raise ValueError(
+            "a pipe cannot be read twice to tell days from months; give --dates dmy or --dates mdy"
+        )
+    with path.open("rb") as file:
+        yield from read_rows(lines_of(unzipped(file)))
+
+
+def _digest(identity: str) -> int:
+    return int.from_bytes(blake2b(identity.encode(errors="replace"), digest_size=8).digest(), signed=True)
