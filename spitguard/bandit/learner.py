@@ -32,8 +32,6 @@ _LEAST_PASS, _PASS_RANGE = 0.02, 0.93
 _NOTICE_LOSS = 1.0
 """What a lost notice costs beyond its talk time, as a share of `Reward.stopped`."""
 _NOTICES_FAIL = 0.7
-_REGULAR_POWER = 0.3
-"""One person's calls are alike, so a regular caller's talk time counts for only this much of a stranger's."""
 _KEYS_FADE = 0.99
 """A failed code says nothing of keys, so that belief fades until the cheaper test is tried again."""
 _UNSURPRISING = 0.01
@@ -51,7 +49,8 @@ class Standing(NamedTuple):
 
     history: int
     """Which kind of calling history they have. 0 is a first call."""
-    regular: bool
+    power: float
+    """How much their talk time counts, beside a stranger's: less, as one person's calls are alike."""
     notice: float
     """The chance that a wanted call like this is a recording, such as a pharmacy's reminder."""
 
@@ -173,13 +172,13 @@ class BallLearner(Policy):
         place = test = -1
         if outcome.passed is not False:
             if_spam, if_notice, place = habits.weigh(outcome)
-            if choice.standing.regular:
-                if_spam, if_notice = if_spam**_REGULAR_POWER, if_notice**_REGULAR_POWER
+            if (power := choice.standing.power) != 1:
+                if_spam, if_notice = if_spam**power, if_notice**power
             if 0 <= place < habits.shortest_usual:
                 for ball in choice.balls:
                     ball.short += 1
             if self._proof < _PROVEN:
-                haste = log(if_spam)
+                haste = log(if_spam) / sqrt(power)
                 for ball in choice.balls:
                     ball.haste = min(ball.haste, 0.0) if outcome.passed else ball.haste + haste
         keys = None

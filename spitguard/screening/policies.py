@@ -15,9 +15,9 @@ _NOTICE = {
     "": {},
 }
 """The chance that a wanted call is a recording, for a named caller, by attestation and history."""
-_REGULARS = (history.SAME, history.REGULAR, history.RAPID)
+_POWERS = {history.SAME: 0.3, history.REGULAR: 0.3, history.RAPID: 0.7}
 _STANDINGS = {
-    kind: {level: Standing(number, kind in _REGULARS, chances.get(kind or "", 0.0)) for level, chances in _NOTICE.items()}
+    kind: {level: Standing(number, _POWERS.get(kind or "", 1.0), chances.get(kind or "", 0.0)) for level, chances in _NOTICE.items()}
     for number, kind in enumerate((*history.KINDS, None))
 }
 

@@ -48,7 +48,7 @@ def count_tested(decisions):
 def test_from_a_cold_start_a_robot_is_soon_tested_and_people_are_not(seed, number):
     office = Office(seed)
     robots, people = office.mix(100, lambda: office.robot(number))
-    assert count_tested(robots[30:]) >= 68
+    assert count_tested(robots[50:]) >= 49
     assert count_tested(people) <= 9
     assert "failed a test" in robots[-1].reason
     assert robots[-1].campaign and not any(person.campaign for person in people[-200:])

@@ -1,0 +1,47 @@
+"""What a node publishes for people's own programs to read. No other node depends on it."""
+
+from collections import deque
+from dataclasses import asdict
+from typing import Any
+
+import orjson
+
+from spitguard.screening.decision import Decision, Lesson
+from spitguard.screening.drift.event import DriftEvent
+from spitguard.screening.gatekeeper import Gatekeeper
+from spitguard.screening.groups import Campaign
+from spitguard.service.fleet.messages import VERSION
+
+MAX_WAITING = 10_000
+
+
+class Events:
+    """They wait here for the broker. If it is away for long, the oldest go."""
+
+    def __init__(self, gate: Gatekeeper, node: str, reveal: bool) -> None:
+        self.waiting: deque[tuple[str, bytes]] = deque(maxlen=MAX_WAITING)
+        self._node, self._reveal, self._veil = node, reveal, gate.veil
+        gate.on_decision.append(self._decision)
+        gate.on_lesson.append(self._lesson)
+        gate.on_campaign.append(self._campaign)
+        gate.on_drift.append(self._drift)
+
+    def _decision(self, decision: Decision) -> None:
+        fields = {name: getattr(decision, name) for name in ("id", "at", "action", "rule", "suspicion", "campaign")}
+        for name in ("caller", "callee", "name", "call_id"):
+            text = getattr(decision, name)
+            fields[name] = text if self._reveal or not text else self._veil(text)
+        self._add("decisions", fields)
+
+    def _lesson(self, lesson: Lesson) -> None:
+        if lesson.outcome:
+            self._add("outcomes", {"id": lesson.id, "at": lesson.at, **asdict(lesson.outcome)})
+
+    def _campaign(self, campaign: Campaign) -> None:
+        self._add("campaigns", asdict(campaign))
+
+    def _drift(self, event: DriftEvent) -> None:
+        self._add("drift", asdict(event))
+
+    def _add(self, kind: str, fields: dict[str, Any]) -> None:
+        self.waiting.append((kind, orjson.dumps({"v": VERSION, "node": self._node, **fields})))

@@ -1,0 +1,53 @@
+"""Kamailio on its own stock configuration, with the two lines that the recipe asks for."""
+
+import os
+import re
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.rig.machine import free_port, missing, program, running, wait_for
+from tests.rig.phones import Phone
+from tests.rig.service import spitguard
+
+STOCK = Path("/etc/kamailio/kamailio.cfg")
+
+
+def hooked(folder, port, **more):
+    """The settings of a service that stands beside the Kamailio on `port`."""
+    sip = {"sip.listen": f"127.0.0.1:{free_port()}", "sip.next_hop": f"127.0.0.1:{port}", "sip.drain_seconds": 0}
+    return {"hook.socket": folder / "hook.sock", **sip, **more}
+
+
+@contextmanager
+def kamailio(folder, port, callee_port, with_hook=True, workers=2):
+    """It sends every call to `callee_port`. Without the hook it only tracks dialogs."""
+    binary = program("kamailio")
+    if not STOCK.exists():
+        missing(f"there is no {STOCK}")
+    above, inside = 'loadmodule "dialog.so"', 'if (is_method("INVITE")) dlg_manage();'
+    if with_hook:
+        spitguard("recipe", "kamailio", folder / "recipe", "--socket", folder / "hook.sock")
+        above, inside = f'include_file "{folder}/recipe/spitguard.cfg"', "route(SPITGUARD);"
+    text = STOCK.read_text().replace("\nrequest_route {", f"\n{above}\nrequest_route {{", 1)
+    text = re.sub(r"(\n\t\trecord_route\(\);\n\t}\n)(?=\n\t# account)", rf"\1{inside}\n", text, count=1)
+    assert inside in text
+    text = text.replace("route(LOCATION);", f'$ru = "sip:" + $rU + "@127.0.0.1:{callee_port}"; route(RELAY);', 1)
+    text = text.replace("children=8", f"children={workers}")
+    (folder / "kamailio.cfg").write_text(text)
+    command = [binary, "-f", folder / "kamailio.cfg", "-DD", "-E", "-Y", folder, "-w", folder, "-m", 512]
+    # With a virtual environment first on PATH, Kamailio's Python would take the wrong standard library.
+    environment = {"PATH": os.defpath}
+    with running([*command, "-l", f"udp:127.0.0.1:{port}"], folder / "kamailio.log", env=environment) as child:
+        wait_for(lambda: _answers(port) or child.poll() is not None, "Kamailio")
+        assert child.poll() is None, (folder / "kamailio.log").read_text()
+        yield child
+
+
+def _answers(port):
+    with Phone() as probe:
+        probe.peer = "127.0.0.1", port
+        uri = f"sip:127.0.0.1:{port}"
+        probe.dialog = {"uri": uri, "from": f"<{uri}>;tag=1", "to": f"<{uri}>", "id": "probe", "routes": []}
+        probe.request("OPTIONS")
+        probe.listen(0.1)
+        return probe.inbox

@@ -1,0 +1,83 @@
+"""The real service, as a child process."""
+
+import json
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.rig.machine import free_port, running, wait_for
+
+COMMAND = [sys.executable, "-m", "spitguard"]
+
+
+def spitguard(*words, check=True, **options):
+    done = subprocess.run([*COMMAND, *map(str, words)], capture_output=True, text=True, timeout=280, **options)
+    assert not check or done.returncode == 0, done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def as_toml(tables):
+    return "".join(f"{key} = {json.dumps(value, default=str)}\n" for key, value in tables.items())
+
+
+@dataclass
+class Service:
+    process: subprocess.Popen
+    state: Path
+    log: Path
+    http: int
+
+    @property
+    def token(self):
+        return (self.state / "token").read_text().strip()
+
+    def fetch(self, path, body=None, **headers):
+        """The status and body. A dict is sent as JSON."""
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"} | {
+            name.replace("_", "-"): value for name, value in headers.items()
+        }
+        data = json.dumps(body).encode() if isinstance(body, dict) else body
+        request = urllib.request.Request(f"http://127.0.0.1:{self.http}{path}", data, headers)
+        try:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=30) as reply:
+                return reply.status, reply.read()
+        except urllib.error.HTTPError as error:
+            with error:
+                return error.code, error.read()
+
+    def api(self, path, body=None):
+        status, reply = self.fetch(f"/v1{path}", body)
+        assert status < 300, reply
+        return json.loads(reply or "null")
+
+    def calls(self, ended=0):
+        """The log, oldest first, once so many calls in it have ended."""
+
+        def ready():
+            calls = self.api("/calls?limit=1000")[::-1]
+            return sum(call["answered"] is not None for call in calls) >= ended and [calls]
+
+        return wait_for(ready, f"{ended} calls to end", 60)[0]
+
+    def metric(self, name):
+        lines = self.fetch("/metrics")[1].decode().splitlines()
+        return next((float(line.split()[-1]) for line in lines if name in line and line[0] != "#"), 0)
+
+
+@contextmanager
+def service(folder, settings=None, *options, state="state"):
+    """`settings` has keys such as "sip.listen"."""
+    http, log, config = free_port(), folder / f"{state}.log", folder / f"{state}.toml"
+    config.write_text(as_toml(settings or {}))
+    before = log.stat().st_size if log.exists() else 0
+    command = [*COMMAND, "serve", "--config", config, "--state", folder / state, "--http", f"127.0.0.1:{http}"]
+    with running([*command, *options], log) as process:
+        wait_for(lambda: b"ready" in log.read_bytes()[before:] or process.poll() is not None, "the service")
+        assert process.poll() is None, log.read_text()
+        yield Service(process, folder / state, log, http)
+    assert "Traceback" not in log.read_text(), log.read_text()

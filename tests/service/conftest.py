@@ -1,0 +1,24 @@
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+
+from spitguard.sip.address import host_port
+from tests.rig.machine import free_port
+from tests.rig.phones import Phone
+from tests.rig.service import service
+
+
+@pytest.fixture
+def line(tmp_path):
+    """Starts the service between a scripted caller and callee."""
+    with ExitStack() as stack:
+
+        def start(settings=None, *options, host="127.0.0.1", tcp=False):
+            caller, callee = stack.enter_context(Phone(host, tcp)), stack.enter_context(Phone(host))
+            port = free_port()
+            options = ["--sip", host_port(host, port), "--next-hop", callee.address, *options]
+            running = stack.enter_context(service(tmp_path, {"sip.drain_seconds": 0} | (settings or {}), *options))
+            return SimpleNamespace(caller=caller, callee=callee, port=port, service=running)
+
+        yield start
