@@ -76,7 +76,7 @@ def _beside_the_bounds(scenario: "Scenario", seed: int) -> dict[str, "Metrics"]:
 @app.command()
 def demo(
     http: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where the console listens.")] = None,
-    rate: Annotated[float, typer.Option(min=1, max=1000, help="Calls a second.")] = 40,
+    rate: Annotated[float, typer.Option(min=1, max=1000, help="Calls a second.")] = 15,
 ) -> None:
     """Watch it learn in the console, on simulated calls."""
     from spitguard.cli.serve import start_logging
