@@ -21,7 +21,13 @@ Ready = tuple[bytes, str, float, Context, dict[Action, Outcome]]
 def ready_calls(scenario: str, count: int) -> list[Ready]:
     gate = Gatekeeper()
     return [
-        (call.invite, call.source, call.at, gate.screen(call.invite, call.source, call.at).context, {arm: call.outcome(arm) for arm in ARMS})
+        (
+            call.invite,
+            call.source,
+            call.at,
+            gate.screen(call.invite, call.source, call.at).context,
+            {arm: call.outcome(arm) for arm in ARMS},
+        )
         for call in traffic(load_scenario(scenario, {"calls": count}), SEED)
     ]
 

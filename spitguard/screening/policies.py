@@ -10,14 +10,18 @@ from spitguard.screening.fields import SCHEMA
 
 _NAME, _ATTESTATION, _HISTORY = map(SCHEMA.names.index, ("name", "attestation", "history"))
 _NOTICE = {
-    "A": {history.FIRST: 0.05, history.REGULAR: 0.9} | dict.fromkeys((history.REDIAL, history.SAME, history.OTHER), 0.6),
+    "A": {history.FIRST: 0.05, history.REGULAR: 0.9}
+    | dict.fromkeys((history.REDIAL, history.SAME, history.OTHER), 0.6),
     "B": {history.SAME: 0.4, history.REGULAR: 0.8},
     "": {},
 }
 """The chance that a wanted call is a recording, for a named caller, by attestation and history."""
 _POWERS = {history.SAME: 0.3, history.REGULAR: 0.3, history.RAPID: 0.7}
 _STANDINGS = {
-    kind: {level: Standing(number, _POWERS.get(kind or "", 1.0), chances.get(kind or "", 0.0)) for level, chances in _NOTICE.items()}
+    kind: {
+        level: Standing(number, _POWERS.get(kind or "", 1.0), chances.get(kind or "", 0.0))
+        for level, chances in _NOTICE.items()
+    }
     for number, kind in enumerate((*history.KINDS, None))
 }
 

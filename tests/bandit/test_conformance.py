@@ -40,7 +40,9 @@ def test_any_outcome_of_any_call_can_be_learned_even_without_its_choice(name, co
     for action in ARMS:
         for talk in (None, 0.0, 1e-9, 30.0, 1e12):
             for passed in (None,) if action is Action.ALLOW else (True, False):
-                policy.learn(context, action, Outcome(passed, True, talk, "callee", talk == 0), 0.0, None, 0.5)
+                policy.learn(
+                    context, action, Outcome(passed, True, talk, "callee", talk == 0), 0.0, None, 0.5
+                )
     policy.teach(context, True, 0.0)
     policy.doubt({0: frozenset([""])}, 0.0)
     assert policy.decide(context, 0.0).action in ARMS

@@ -13,7 +13,9 @@ class Office:
         self.gate, self.rng, self.now = Gatekeeper(Settings(seed=seed)), Random(seed), NOW
 
     def number(self):
-        return f"+1{self.rng.randrange(201, 290)}{self.rng.randrange(200, 999)}{self.rng.randrange(10_000):04}"
+        return (
+            f"+1{self.rng.randrange(201, 290)}{self.rng.randrange(200, 999)}{self.rng.randrange(10_000):04}"
+        )
 
     def call(self, message, source, talk, passes=(), ended_by=None):
         self.now += 60
@@ -27,7 +29,9 @@ class Office:
     def person(self, number=None, mean=120):
         who = self.rng.randrange(200)
         message = invite(number or f"+1312{555 + who % 40}{who:04}", agent=f"Phone {who % 5}")
-        return self.call(message, f"192.0.2.{who % 5}", self.rng.expovariate(1 / mean), ("press_digit", "enter_code"))
+        return self.call(
+            message, f"192.0.2.{who % 5}", self.rng.expovariate(1 / mean), ("press_digit", "enter_code")
+        )
 
     def robot(self, number=None, talk=None, passes=(), source="203.0.113.9", **parts):
         message = invite(number or self.number(), agent="Dialer", **parts)

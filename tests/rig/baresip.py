@@ -23,7 +23,14 @@ def ran_in_a_network_of_its_own(request):
     if os.environ.get("SPITGUARD_TEST_NETWORK"):
         return False
     program("baresip")
-    enter = [program("unshare"), "-n" if os.geteuid() == 0 else "-rn", "sh", "-c", '"$0" link set lo up && exec "$@"', program("ip")]
+    enter = [
+        program("unshare"),
+        "-n" if os.geteuid() == 0 else "-rn",
+        "sh",
+        "-c",
+        '"$0" link set lo up && exec "$@"',
+        program("ip"),
+    ]
     if subprocess.run([*enter, "true"], capture_output=True).returncode:
         missing("network namespaces are not allowed here")
     test = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", request.node.nodeid]

@@ -14,7 +14,11 @@ STOCK = Path("/etc/kamailio/kamailio.cfg")
 
 def hooked(folder, port, **more):
     """The settings of a service that stands beside the Kamailio on `port`."""
-    sip = {"sip.listen": f"127.0.0.1:{free_port()}", "sip.next_hop": f"127.0.0.1:{port}", "sip.drain_seconds": 0}
+    sip = {
+        "sip.listen": f"127.0.0.1:{free_port()}",
+        "sip.next_hop": f"127.0.0.1:{port}",
+        "sip.drain_seconds": 0,
+    }
     return {"hook.socket": folder / "hook.sock", **sip, **more}
 
 
@@ -31,13 +35,17 @@ def kamailio(folder, port, callee_port, with_hook=True, workers=2):
     text = STOCK.read_text().replace("\nrequest_route {", f"\n{above}\nrequest_route {{", 1)
     text = re.sub(r"(\n\t\trecord_route\(\);\n\t}\n)(?=\n\t# account)", rf"\1{inside}\n", text, count=1)
     assert inside in text
-    text = text.replace("route(LOCATION);", f'$ru = "sip:" + $rU + "@127.0.0.1:{callee_port}"; route(RELAY);', 1)
+    text = text.replace(
+        "route(LOCATION);", f'$ru = "sip:" + $rU + "@127.0.0.1:{callee_port}"; route(RELAY);', 1
+    )
     text = text.replace("children=8", f"children={workers}")
     (folder / "kamailio.cfg").write_text(text)
     command = [binary, "-f", folder / "kamailio.cfg", "-DD", "-E", "-Y", folder, "-w", folder, "-m", 512]
     # With a virtual environment first on PATH, Kamailio's Python would take the wrong standard library.
     environment = {"PATH": os.defpath}
-    with running([*command, "-l", f"udp:127.0.0.1:{port}"], folder / "kamailio.log", env=environment) as child:
+    with running(
+        [*command, "-l", f"udp:127.0.0.1:{port}"], folder / "kamailio.log", env=environment
+    ) as child:
         wait_for(lambda: _answers(port) or child.poll() is not None, "Kamailio")
         assert child.poll() is None, (folder / "kamailio.log").read_text()
         yield child

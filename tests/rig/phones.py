@@ -28,8 +28,14 @@ def spoken_digits(samples):
         word = Law.PCMU.decode(prompts[digit].encoded(Law.PCMU))[:-2200].astype(float)
         if len(heard) >= len(word):
             size = len(heard) + len(word)
-            match = np.fft.irfft(np.fft.rfft(heard, size) * np.conj(np.fft.rfft(word, size)), size) / (word @ word)
-            found += [(at, digit) for at in np.flatnonzero(match > 0.8) if match[at] == match[max(at - 800, 0) : at + 800].max()]
+            match = np.fft.irfft(np.fft.rfft(heard, size) * np.conj(np.fft.rfft(word, size)), size) / (
+                word @ word
+            )
+            found += [
+                (at, digit)
+                for at in np.flatnonzero(match > 0.8)
+                if match[at] == match[max(at - 800, 0) : at + 800].max()
+            ]
     return "".join(digit for _, digit in sorted(found))
 
 
@@ -100,7 +106,13 @@ class Phone:
             self.sip.connect(peer)
         self.peer, uri = peer, f"sip:{callee}@{host_port(*peer)}"
         sender = f'"Zoë" <sip:{caller}@127.0.0.1>;tag={serial}'
-        self.dialog = {"uri": uri, "from": sender, "to": f"<{uri}>", "id": f"{serial}-{self.port}", "routes": []}
+        self.dialog = {
+            "uri": uri,
+            "from": sender,
+            "to": f"<{uri}>",
+            "id": f"{serial}-{self.port}",
+            "routes": [],
+        }
         return self.request("INVITE", self.sdp() if body is None else body, headers)
 
     def request(self, method, body=b"", headers=(), sequence=None):
@@ -113,7 +125,11 @@ class Phone:
         return self.send(Message.request(method, self.dialog["uri"], [*own, *kind, *headers], body))
 
     def cancel(self, invite):
-        kept = [header for header in invite.headers if header[0] in ("via", "from", "to", "call-id", "max-forwards")]
+        kept = [
+            header
+            for header in invite.headers
+            if header[0] in ("via", "from", "to", "call-id", "max-forwards")
+        ]
         self.send(Message.request("CANCEL", invite.uri, [*kept, ("cseq", f"{invite.cseq[0]} CANCEL")]))
 
     def connected(self, body=b"", acknowledge=True):
@@ -128,10 +144,16 @@ class Phone:
 
     def reply(self, request, status=200, body=b"", headers=(), tag="callee"):
         routes = [("record-route", route) for route in request.all("record-route")]
-        response = request.reply(status, "Said", [*routes, self._contact, *[SDP_TYPE] * bool(body), *headers], body, tag)
+        response = request.reply(
+            status, "Said", [*routes, self._contact, *[SDP_TYPE] * bool(body), *headers], body, tag
+        )
         if request.method == "INVITE" and "tag=" not in request.get("to"):
             self.dialog = {"uri": parse_address(request.get("contact")).uri.text, "id": request.call_id}
-            self.dialog |= {"from": response.get("to"), "to": request.get("from"), "routes": request.items("record-route")}
+            self.dialog |= {
+                "from": response.get("to"),
+                "to": request.get("from"),
+                "routes": request.items("record-route"),
+            }
         return self.send(response)
 
     def pick_up(self, formats="0 101"):
@@ -159,7 +181,9 @@ class Phone:
 
     def say(self, samples):
         for start in range(0, len(samples), 160):
-            self._packet(8 * (self.law is Law.PCMA), self.law.encode(samples[start : start + 160]), 160 * self._frames)
+            self._packet(
+                8 * (self.law is Law.PCMA), self.law.encode(samples[start : start + 160]), 160 * self._frames
+            )
             self.listen(0.02)
 
     def press(self, keys, route="event"):
@@ -173,7 +197,9 @@ class Phone:
             else:  # a long press, with no marker bit, and its end three times
                 start = 160 * self._frames
                 for step in range(1, 13):
-                    self._packet(101, bytes([int(key), 0x80 * (step > 9)]) + (160 * min(step, 10)).to_bytes(2), start)
+                    self._packet(
+                        101, bytes([int(key), 0x80 * (step > 9)]) + (160 * min(step, 10)).to_bytes(2), start
+                    )
                 self.listen(0.05)
 
     def loudest(self):

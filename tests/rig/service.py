@@ -15,7 +15,9 @@ COMMAND = [sys.executable, "-m", "spitguard"]
 
 
 def spitguard(*words, check=True, **options):
-    done = subprocess.run([*COMMAND, *map(str, words)], capture_output=True, text=True, timeout=280, **options)
+    done = subprocess.run(
+        [*COMMAND, *map(str, words)], capture_output=True, text=True, timeout=280, **options
+    )
     assert not check or done.returncode == 0, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
@@ -44,7 +46,9 @@ class Service:
         data = json.dumps(body).encode() if isinstance(body, dict) else body
         request = urllib.request.Request(f"http://127.0.0.1:{self.http}{path}", data, headers)
         try:
-            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=30) as reply:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                request, timeout=30
+            ) as reply:
                 return reply.status, reply.read()
         except urllib.error.HTTPError as error:
             with error:
@@ -75,7 +79,16 @@ def service(folder, settings=None, *options, state="state"):
     http, log, config = free_port(), folder / f"{state}.log", folder / f"{state}.toml"
     config.write_text(as_toml(settings or {}))
     before = log.stat().st_size if log.exists() else 0
-    command = [*COMMAND, "serve", "--config", config, "--state", folder / state, "--http", f"127.0.0.1:{http}"]
+    command = [
+        *COMMAND,
+        "serve",
+        "--config",
+        config,
+        "--state",
+        folder / state,
+        "--http",
+        f"127.0.0.1:{http}",
+    ]
     with running([*command, *options], log) as process:
         wait_for(lambda: b"ready" in log.read_bytes()[before:] or process.poll() is not None, "the service")
         assert process.poll() is None, log.read_text()

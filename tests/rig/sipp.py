@@ -23,8 +23,12 @@ def _command(scenario, port, host):
 def answering(folder, *options, port=None):
     """Gives the port on which every call is answered at once."""
     port = port or free_port()
-    with running([*_command("callee.xml", port, "127.0.0.1"), *options], folder / "callee.log", cwd=folder) as child:
-        wait_for(lambda: any(one.laddr.port == port for one in psutil.Process(child.pid).net_connections()), "SIPp")
+    with running(
+        [*_command("callee.xml", port, "127.0.0.1"), *options], folder / "callee.log", cwd=folder
+    ) as child:
+        wait_for(
+            lambda: any(one.laddr.port == port for one in psutil.Process(child.pid).net_connections()), "SIPp"
+        )
         yield port
 
 

@@ -18,7 +18,9 @@ def line(tmp_path):
             caller, callee = stack.enter_context(Phone(host, tcp)), stack.enter_context(Phone(host))
             port = free_port()
             options = ["--sip", host_port(host, port), "--next-hop", callee.address, *options]
-            running = stack.enter_context(service(tmp_path, {"sip.drain_seconds": 0} | (settings or {}), *options))
+            running = stack.enter_context(
+                service(tmp_path, {"sip.drain_seconds": 0} | (settings or {}), *options)
+            )
             return SimpleNamespace(caller=caller, callee=callee, port=port, service=running)
 
         yield start

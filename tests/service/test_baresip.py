@@ -33,5 +33,10 @@ def test_a_real_caller_passes_and_both_ends_hear_each_other(request, tmp_path, w
         callee.do("hangup")
 
         [call] = running.calls(ended=1)
-        assert (call["action"], call["passed"], call["answered"], call["ended_by"]) == (test, True, True, "callee")
+        assert (call["action"], call["passed"], call["answered"], call["ended_by"]) == (
+            test,
+            True,
+            True,
+            "callee",
+        )
         assert "sip:2025550143@" in (callee.folder / "log").read_text()

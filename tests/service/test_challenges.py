@@ -93,7 +93,8 @@ def test_silence_fails_and_is_hung_up_on(line):
 
 
 @pytest.mark.parametrize(
-    ("settings", "formats", "why"), [({}, "18", "no common codec"), ({"sip.max_tests": 0}, "0", "sip.max_tests")]
+    ("settings", "formats", "why"),
+    [({}, "18", "no common codec"), ({"sip.max_tests": 0}, "0", "sip.max_tests")],
 )
 def test_a_call_that_cannot_be_tested_rings_and_says_why(line, settings, formats, why):
     it = line(settings, "--force", "press_digit")
@@ -143,7 +144,11 @@ async def test_no_port_task_or_timer_is_left(tmp_path):
 
     with Phone() as caller, Phone() as callee:
         before, port = held(), free_port()
-        options = {"sip.listen": f"127.0.0.1:{port}", "sip.next_hop": callee.address, "store.directory": tmp_path}
+        options = {
+            "sip.listen": f"127.0.0.1:{port}",
+            "sip.next_hop": callee.address,
+            "store.directory": tmp_path,
+        }
         config = load_config(None, options | {"http.listen": "127.0.0.1:0", "screening.force": "press_digit"})
         async with started(config) as service:
             idle = held()[0]

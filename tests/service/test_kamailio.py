@@ -22,7 +22,9 @@ def proxy(tmp_path):
 
         def start(settings=None, *options):
             caller, callee, port = stack.enter_context(Phone()), stack.enter_context(Phone()), free_port()
-            running = stack.enter_context(service(tmp_path, hooked(tmp_path, port, **settings or {}), *options))
+            running = stack.enter_context(
+                service(tmp_path, hooked(tmp_path, port, **settings or {}), *options)
+            )
             stack.enter_context(kamailio(tmp_path, port, callee.port))
             return SimpleNamespace(caller=caller, callee=callee, port=port, service=running)
 
@@ -43,13 +45,23 @@ def test_robots_end_up_tested_and_stopped_while_the_others_ring(tmp_path):
     rng, port = Random(1), free_port()
     reward = {"stopped": 4, "press_digit_cost": 0.8, "enter_code_cost": 1.4}
     settings = hooked(tmp_path, port, **{f"screening.reward.{key}": value for key, value in reward.items()})
-    people = [(f"+1312{rng.randrange(200, 999)}0{n:03}", f"Phone {n % 3}", rng.randint(2500, 6000)) for n in range(90)]
+    people = [
+        (f"+1312{rng.randrange(200, 999)}0{n:03}", f"Phone {n % 3}", rng.randint(2500, 6000))
+        for n in range(90)
+    ]
     robots = [(f"+1415{rng.randrange(200, 999)}0{n:03}", "Dialer", rng.randint(200, 500)) for n in range(90)]
     mix = [caller for pair in zip(people, robots, strict=True) for caller in pair]
-    with sipp.answering(tmp_path) as callee, service(tmp_path, settings) as running, kamailio(tmp_path, port, callee):
+    with (
+        sipp.answering(tmp_path) as callee,
+        service(tmp_path, settings) as running,
+        kamailio(tmp_path, port, callee),
+    ):
         assert sipp.call(tmp_path, port, mix, 10) == (180, 0)
         calls = running.calls(ended=180)
-    results = {area: [call["result"] for call in calls if call["caller"].startswith(area)] for area in ("+1312", "+1415")}
+    results = {
+        area: [call["result"] for call in calls if call["caller"].startswith(area)]
+        for area in ("+1312", "+1415")
+    }
     assert results["+1312"].count("rang") >= 88
     assert results["+1415"][30:].count("stopped") >= 59
     talk = {call["caller"]: call["talk_seconds"] for call in calls if call["result"] == "rang"}
@@ -123,7 +135,10 @@ def test_with_the_service_hung_or_dead_every_call_connects(tmp_path):
     with sipp.answering(tmp_path) as callee, kamailio(tmp_path, port, callee):
         assert sipp.call(tmp_path, port, callers, 30) == (30, 0)
         with service(tmp_path, hooked(tmp_path, port), "--force", "allow") as running:
-            wait_for(lambda: sipp.call(tmp_path, port, callers[:5], 10) and running.calls(), "the hook to reconnect")
+            wait_for(
+                lambda: sipp.call(tmp_path, port, callers[:5], 10) and running.calls(),
+                "the hook to reconnect",
+            )
             running.process.send_signal(signal.SIGSTOP)
             assert sipp.call(tmp_path, port, callers, 15) == (30, 0)
             running.process.kill()

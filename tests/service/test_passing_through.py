@@ -18,7 +18,9 @@ def connect(it, **dialling):
     return sent, invite, answer
 
 
-@pytest.mark.parametrize(("host", "tcp"), [("127.0.0.1", False), ("127.0.0.1", True), ("::1", False), ("::1", True)])
+@pytest.mark.parametrize(
+    ("host", "tcp"), [("127.0.0.1", False), ("127.0.0.1", True), ("::1", False), ("::1", True)]
+)
 def test_a_call_rings_with_its_own_caller_id_and_audio_and_either_side_can_end_it(line, host, tcp):
     it = line(host=host, tcp=tcp)
     for ender, other in ((it.caller, it.callee), (it.callee, it.caller)):
@@ -40,7 +42,12 @@ def test_whatever_a_call_names_it_goes_to_the_next_hop_alone(line):
     it = line()
     with Phone("127.0.0.2") as elsewhere:
         sent = it.caller.dial(it.port, headers=[("route", f"<sip:{elsewhere.address};lr>")])
-        it.caller.send(sent.replace(uri=f"sip:900@{elsewhere.address}", headers=[(n, v + "x" * (n == "call-id")) for n, v in sent.headers]))
+        it.caller.send(
+            sent.replace(
+                uri=f"sip:900@{elsewhere.address}",
+                headers=[(n, v + "x" * (n == "call-id")) for n, v in sent.headers],
+            )
+        )
         assert {it.callee.expect("INVITE").uri.partition("@")[2] for _ in range(2)} == {it.callee.address}
         elsewhere.listen(0.3)
         assert elsewhere.inbox == []
@@ -135,7 +142,9 @@ def test_what_is_not_a_call_is_answered_plainly(line):
         it.caller.expect(status, method)
     it.caller.send(bytes(sent).replace(b"Content-Length: ", b"Content-Length: -"))
     assert "Content-Length is not a number" in it.caller.expect(400).get("warning")
-    looping = [(name, "0" if name == "max-forwards" else value) for name, value in sent.headers if name != "require"]
+    looping = [
+        (name, "0" if name == "max-forwards" else value) for name, value in sent.headers if name != "require"
+    ]
     it.caller.send(Message.request("INVITE", sent.uri, looping))
     it.caller.expect(483)
     assert it.service.calls() == []
@@ -160,7 +169,10 @@ def test_in_shadow_mode_everything_rings(line):
         connect(it, caller=caller)
         it.caller.hang_up(it.callee)
     calls = it.service.calls(ended=2)
-    assert [(call["action"], call["result"]) for call in calls] == [("reject", "rang"), ("enter_code", "rang")]
+    assert [(call["action"], call["result"]) for call in calls] == [
+        ("reject", "rang"),
+        ("enter_code", "rang"),
+    ]
 
 
 def test_a_607_teaches_and_is_never_sent_on(line):

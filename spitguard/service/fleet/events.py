@@ -27,7 +27,9 @@ class Events:
         gate.on_drift.append(self._drift)
 
     def _decision(self, decision: Decision) -> None:
-        fields = {name: getattr(decision, name) for name in ("id", "at", "action", "rule", "suspicion", "campaign")}
+        fields = {
+            name: getattr(decision, name) for name in ("id", "at", "action", "rule", "suspicion", "campaign")
+        }
         for name in ("caller", "callee", "name", "call_id"):
             text = getattr(decision, name)
             fields[name] = text if self._reveal or not text else self._veil(text)

@@ -30,7 +30,9 @@ class Ledger:
         self._desk, self._trust = desk, Trust(settings)
         self._cursors: dict[str, int] = dict(db.execute("SELECT * FROM cursors"))
         self._asked: dict[str, float] = {}
-        self._changed: dict[str, float] = dict(db.execute("SELECT entry, at FROM lists WHERE origin IS NOT NULL"))
+        self._changed: dict[str, float] = dict(
+            db.execute("SELECT entry, at FROM lists WHERE origin IS NOT NULL")
+        )
         self._entries = Counter(origin for (origin,) in db.execute("SELECT origin FROM lists"))
 
     def page(self, db: Connection, after: int, upto: int) -> Journal:
@@ -63,16 +65,30 @@ class Ledger:
         """A lesson's fields are veiled already, as the learner of a fleet sees no numbers or names."""
         body, veil = orjson.loads(entry.body), self._desk.gate.veil
         if entry.kind == "lesson":
-            return SharedLesson(**body | {"callee": body["callee"] and veil(body["callee"])}, sequence=entry.sequence)
+            return SharedLesson(
+                **body | {"callee": body["callee"] and veil(body["callee"])}, sequence=entry.sequence
+            )
         text, verdict, at = body
-        return SharedEntry(sequence=entry.sequence, at=at, entry=text if is_veiled(text) else veil(text), verdict=verdict)
+        return SharedEntry(
+            sequence=entry.sequence, at=at, entry=text if is_veiled(text) else veil(text), verdict=verdict
+        )
 
     def _apply(self, item: Item, node: str, now: float) -> None:
         desk = self._desk
         if isinstance(item, SharedLesson):
             verdict = item.outcome is None or item.outcome.unwanted
             weight = self._trust.weight(node, now, verdict)
-            lesson = Lesson(item.id, item.at, item.context, item.action, item.outcome, item.spam, weight, item.callee, item.began)
+            lesson = Lesson(
+                item.id,
+                item.at,
+                item.context,
+                item.action,
+                item.outcome,
+                item.spam,
+                weight,
+                item.callee,
+                item.began,
+            )
             desk.gate.learn(lesson)
             desk.keeper.journal("lesson", lesson, node)
             desk.counts["fleet_lessons"] += 1

@@ -59,7 +59,9 @@ class Node:
                     tasks.create_task(self._announce(client))
             except* (aiomqtt.MqttError, OSError) as errors:
                 if not complained:
-                    log.warning("the fleet's broker cannot be reached (%s); trying again", errors.exceptions[0])
+                    log.warning(
+                        "the fleet's broker cannot be reached (%s); trying again", errors.exceptions[0]
+                    )
                 complained = True
             finally:
                 self.connected = False
@@ -92,7 +94,9 @@ class Node:
                     if want := self._ledger.take(message):
                         await self._say(client, want)
                 elif message.of == self._ledger.node:
-                    self._wanted_from = min(message.after, self._sent if self._wanted_from is None else self._wanted_from)
+                    self._wanted_from = min(
+                        message.after, self._sent if self._wanted_from is None else self._wanted_from
+                    )
             await asyncio.sleep(0)
 
     async def _share(self, client: aiomqtt.Client) -> None:
