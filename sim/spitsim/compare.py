@@ -74,7 +74,7 @@ def compare(
     jobs: int = -1,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Comparison:
-    """A policy with several tunings gets its best on the first seeds, which are reported too: that favours it."""
+    """A policy with several tunings gets its best on the first seeds. That those count too favours it."""
     if len({scenario.name for scenario in scenarios}) < len(scenarios):
         raise ValueError("two scenarios have the same name")
     tunings = {policy: list(contender(policy).tunings) for policy in policies}

@@ -23,7 +23,7 @@ def run_demo(http: str | None, rate: float) -> None:
 
 
 async def feed(service: Service, rate: float, calls: int = _CALLS) -> None:
-    """Calls come `rate` times a second, and end after as many other calls as they would have in the scenario."""
+    """Calls come `rate` times a second, and end after as many other calls as in the scenario."""
     desk = service.desk
     ending: list[tuple[float, str, Outcome]] = []
     for call in traffic(load_scenario("office", {"calls": calls, "daily_rhythm": False}), seed=1):

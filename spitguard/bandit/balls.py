@@ -127,7 +127,7 @@ class Cover:
         return balls, offsets, bursting
 
     def grow(self, context: Context, radius: int, variance: float) -> Ball | None:
-        """A wide ball centred on the call, unless one of that radius holds it or too little of it is known."""
+        """A wide ball centred on the call, unless one of that radius holds it or too little is known."""
         wide = self._wide
         if context.count(None) > radius or any(
             wide[s].radius == radius for s in self._index.holding(context)

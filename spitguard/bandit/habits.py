@@ -52,7 +52,7 @@ class Habits:
         return spam * short * self._end_ratios[by_caller], short * self._notice_ratios[by_caller], place
 
     def note(self, outcome: Outcome, test: int, place: int, wanted: float, spam: float) -> None:
-        """Count a call so far as it is thought to be wanted, and to be spam. `test` is 0, 1, or -1 for none."""
+        """Count a call so far as it is thought wanted, and spam. `test` is 0, 1, or -1 for none."""
         if test >= 0:
             passed = bool(outcome.passed)
             self._tests[test][passed] += wanted**4

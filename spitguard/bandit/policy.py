@@ -124,7 +124,8 @@ class Policy(ABC):
     ) -> None:
         """Take in how a call ended after `action` was really taken.
 
-        `choice` is what `decide` or `recall` gave for the call. `weight`, at most 1, is how far to trust the report.
+        `choice` is what `decide` or `recall` gave for the call. `weight`, at most 1, is how far to trust
+        the report.
         """
 
     def recall(self, context: Context, now: float) -> Choice | None:

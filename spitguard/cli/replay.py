@@ -77,7 +77,8 @@ def _columns(text: str | None) -> dict[str, str]:
 def _print_summary(found: Any) -> None:
     share = found["would_test"] / max(found["screened"], 1)
     lines = [
-        f"Read {found['records']:,} records: {found['answered']:,} answered, with {found['talk_seconds']:,.0f} s of talk.",
+        f"Read {found['records']:,} records: {found['answered']:,} answered, "
+        f"with {found['talk_seconds']:,.0f} s of talk.",
         f"Screened {found['screened']:,} calls, and would have tested {found['would_test']:,} ({share:.1%}).",
     ]
     for key, words in (

@@ -11,8 +11,8 @@ NAMES = {
     "start": "start calldate startstamp datetimeorigination starttime startedat started startdate callstart "
     "calltime datetime timestamp when date time",
     "time": "time starttime calltime",
-    "caller": "caller src calleridnumber callingpartynumber callernumber callingnumber from fromnumber source "
-    "ani cli callerid calling anumber clid",
+    "caller": "caller src calleridnumber callingpartynumber callernumber callingnumber from fromnumber "
+    "source ani cli callerid calling anumber clid",
     "other": "number phonenumber phone other remotenumber",
     "callee": "callee did dst destinationnumber finalcalledpartynumber callednumber calleenumber to tonumber "
     "destination dnis called dialednumber diallednumber bnumber line user",

@@ -54,7 +54,7 @@ def _tracked(table: OrderedDict[Hashable, Kept], key: Hashable, make: Callable[[
 
 
 class _Flow:
-    """One direction of a TCP connection. After a hole, it picks up at the next segment that starts a message."""
+    """One direction of a TCP connection. After a hole, it resumes at a segment that starts a message."""
 
     def __init__(self) -> None:
         self._next: int | None = None

@@ -110,7 +110,8 @@ def as_html(names: list[str], timeline: Timeline, findings: Findings, campaigns:
         Section(
             "Steady numbers that may belong on the allow list",
             [
-                "They call the same few lines on many days, and are talked to. `spitguard allow NUMBER` lists one.",
+                "They call the same few lines on many days, and are talked to. "
+                "`spitguard allow NUMBER` lists one.",
                 Table(("number", "name", "calls", "days", "lines", "mean talk", "would test"), regulars),
             ],
         ),

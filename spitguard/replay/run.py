@@ -16,7 +16,8 @@ from spitguard.sip.message import SipError
 
 CAVEAT = (
     "Nobody in these files took a test, so it learned only from who answered and for how long. "
-    "Live, each test would teach it much more. How many of these calls were spam cannot be told from the files."
+    "Live, each test would teach it much more. How many of these calls were spam "
+    "cannot be told from the files."
 )
 _EXAMPLES = 50
 

@@ -7,7 +7,7 @@ from functools import partial
 from hashlib import blake2b
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from spitguard.files.source import lines_of, unzipped
 from spitguard.files.table import Row, read_rows
@@ -44,7 +44,7 @@ class Timeline:
         total, before = sum(path.stat().st_size for path in paths), 0
         for path in paths:
             records, skipped = self.records, self.account.skipped
-            with io.BufferedReader(io.FileIO(path), 1 << 20) as file:
+            with cast(io.BufferedReader, path.open("rb", 1 << 20)) as file:
                 stream = unzipped(file)
                 if is_capture(start := stream.peek(12)[:12]):
                     calls, batch = captured_calls(stream, str(path), self.account), 10
@@ -64,9 +64,10 @@ class Timeline:
                 raise ValueError("\n".join([f"{path}: no row could be read", *self.account.problems[-3:]]))
 
     def in_order(self) -> Iterator[tuple[int, PastCall]]:
-        """With a digest of each. Of several rows for one call, as a ring group leaves, the longest talk counts."""
+        """With a digest of each. Of a ring group's several rows for one call, the longest talk counts."""
         rows = self._db.execute(
-            "SELECT *, max(answered + coalesce(talk_seconds, 0)) FROM calls GROUP BY digest ORDER BY start, rowid"
+            "SELECT *, max(answered + coalesce(talk_seconds, 0)) FROM calls"
+            " GROUP BY digest ORDER BY start, rowid"
         )
         return ((row[0], PastCall("", *row[1:-1])) for row in rows)
 
@@ -76,8 +77,8 @@ class Timeline:
     def regulars(self, limit: int) -> list[Regular]:
         """Numbers that call the same few lines, on day after day, and are talked to."""
         rows = self._db.execute(
-            "SELECT number, max(name), count(*) AS n, count(DISTINCT day) AS days, count(DISTINCT line) AS lines,"
-            " avg(talk) AS mean FROM screened GROUP BY number"
+            "SELECT number, max(name), count(*) AS n, count(DISTINCT day) AS days,"
+            " count(DISTINCT line) AS lines, avg(talk) AS mean FROM screened GROUP BY number"
             " HAVING n >= 5 AND days >= 3 AND 2 * lines <= n AND 2 * count(talk) >= n AND mean >= 15"
             " ORDER BY days DESC, n DESC, number LIMIT ?",
             (limit,),

@@ -11,7 +11,8 @@ from dateutil import parser
 Order = Literal["dmy", "mdy"]
 
 _NUMERIC_DATE = re.compile(
-    r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?:[ ,T]+(\d\d?)[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))?\s*(?:([ap])\.?m\.?)?)?",
+    r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)"
+    r"(?:[ ,T]+(\d\d?)[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))?\s*(?:([ap])\.?m\.?)?)?",
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")

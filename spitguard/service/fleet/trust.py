@@ -7,7 +7,7 @@ _VERDICT_COST = 20
 
 
 class Trust:
-    """Each node has an allowance that fills over an hour. As it runs low, that node's lessons count for less."""
+    """Each node has an allowance that fills over an hour. As it runs low, its lessons count for less."""
 
     def __init__(self, settings: FleetSettings) -> None:
         self._full, self._hourly = settings.peer_weight, settings.peer_calls_per_hour
