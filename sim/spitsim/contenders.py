@@ -49,6 +49,8 @@ ABLATIONS = {
     "no-optimism": _ours(optimism=0.0),
     "no-caution": _ours(caution=0.0),
     "no-probes": _ours(probe=math.inf),
+    "no-record": _ours(record=0.0),
+    "no-crowd-limit": _ours(crowd=1.0),
     "no-notices": _ours(standing=lambda context: DESIGN.standing(context)._replace(notice=0.0)),
     "with-doubt": _ours({"drift": "doubt"}),
 }

@@ -1,8 +1,8 @@
 """The learner's balls: finding those that hold a call, growing them and pruning them."""
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Iterator, Mapping, Sequence
-from operator import attrgetter, itemgetter
+from operator import attrgetter, eq, itemgetter
 from typing import Any, Literal, NamedTuple
 
 from spitguard.bandit.index import BallIndex
@@ -12,6 +12,8 @@ MAX_PER_VIEW = 8192
 MAX_WIDE = 256
 RECENT, BUSY, YOUNG = 300, 35, 3000
 """Gaps and ages, counted in the site's calls so that they hold at any rate."""
+FOUNDING = 20
+"""A ball from a site's first calls is young because the learner is, so it is never in a burst."""
 
 _KEYS_SCALE = 1.2
 _WORTH_KEEPING = 4.0
@@ -35,14 +37,16 @@ class Ball:
     """A Gaussian offset to the score for spam, and one to the score for spam that can press a key."""
 
     __slots__ = (
-        *("mean", "variance", "keys", "keys_variance", "haste", "calls", "failed", "short", "seen", "born"),
-        *("prior", "places", "centre", "radius"),
+        *("mean", "variance", "keys", "keys_variance", "haste", "record", "calls", "failed", "short"),
+        *("seen", "born", "prior", "places", "centre", "radius"),
     )
 
     def __init__(self, prior: float, now: int, places: tuple[int, ...], centre: Any) -> None:
         self.mean = self.keys = 0.0
         self.haste = 0.0
         """The log of how much likelier its talk times are of spam, since it last passed a test."""
+        self.record = 0.0
+        """For a caller's own ball, the same for all that is known of their latest calls."""
         self.variance = self.prior = prior
         self.keys_variance = prior * _KEYS_SCALE
         self.calls = self.failed = self.short = self.radius = 0
@@ -54,12 +58,12 @@ class Ball:
         return tuple([place for place, value in pairs if value and value == context[place]])
 
     def take_up(self, row: Sequence[Any]) -> "Ball":
-        self.mean, self.variance, self.keys, self.keys_variance, self.haste = row[:5]
-        self.calls, self.failed, self.short, self.seen, self.born = row[5:]
+        self.mean, self.variance, self.keys, self.keys_variance, self.haste, self.record = row[:6]
+        self.calls, self.failed, self.short, self.seen, self.born = row[6:]
         return self
 
 
-_row = attrgetter(*Ball.__slots__[:10])
+_row = attrgetter(*Ball.__slots__[:11])
 
 
 class Cover:
@@ -67,6 +71,8 @@ class Cover:
 
     def __init__(self, fields: int, views: Sequence[View], histories: int) -> None:
         self.clock = 0
+        self.rang: deque[Context] = deque(maxlen=32)
+        """The latest calls that were let ring."""
         self._everywhere = tuple(range(fields))
         self._views = views
         self._tables: list[OrderedDict[Context, Ball]] = [OrderedDict() for _ in views]
@@ -113,7 +119,7 @@ class Cover:
                     pace = _STEADY
                 else:
                     pace = _QUICK
-                    if bursts:
+                    if bursts and ball.born > FOUNDING:
                         bursting.append(ball)
             ball.calls += 1
             balls.append(ball)
@@ -126,12 +132,15 @@ class Cover:
             balls.append(ball)
         return balls, offsets, bursting
 
-    def grow(self, context: Context, radius: int, variance: float) -> Ball | None:
-        """A wide ball centred on the call, unless one of that radius holds it or too little is known."""
+    def grow(self, context: Context, radius: int, variance: float, crowd: float) -> Ball | None:
+        """A wide ball centred on the call, unless one of that radius holds it or it would be crowded."""
         wide = self._wide
         if context.count(None) > radius or any(
             wide[s].radius == radius for s in self._index.holding(context)
         ):
+            return None
+        matches = len(context) - radius
+        if sum([sum(map(eq, context, other)) >= matches for other in self.rang]) > crowd * len(self.rang):
             return None
         ball = Ball(variance, self.clock, self._everywhere, context)
         ball.radius, ball.calls = radius, 1
@@ -169,10 +178,12 @@ class Cover:
             for view, table, paces in zip(self._views, self._tables, self._paces, strict=True)
         }
         wide = [(ball.centre, ball.radius, ball.prior, *_row(ball)) for ball in self._wide]
-        return {"clock": self.clock, "views": views, "wide": wide}
+        return {"clock": self.clock, "views": views, "wide": wide, "rang": list(self.rang)}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.clock = state["clock"]
+        self.rang.clear()
+        self.rang.extend(map(tuple, state["rang"]))
         for view, table, paces in zip(self._views, self._tables, self._paces, strict=True):
             saved = state["views"][str(view.places)]
             table.clear()

@@ -5,7 +5,7 @@ docs/learner.md gives the model and its reasons.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from math import erfc, exp, log, pi, sqrt
+from math import copysign, erfc, exp, log, pi, sqrt
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -39,6 +39,10 @@ _BALL_DRIFT, _PACE_DRIFT, _MOST_VARIANCE = 0.001, 0.01, 1.5
 _SURE, _PROVEN = 0.75, 3
 _PROBES_A_CALL, _MOST_PROBES = 1 / 800, 3.0
 _VERDICT_RATIO, _VERDICT_SCORE = 20.0, 3.5
+_LONGEST_RECORD, _LEAST_HASTE = 4.0, -1.0
+_PEAK_FADE, _NEAR_PEAK = 0.97, 0.7
+
+_PROBE = "calls like it have been unusually short, and one of them is tested to find out why"
 
 _mean, _haste = attrgetter("mean"), attrgetter("haste")
 _summary = attrgetter("mean", "calls", "failed", "short")
@@ -50,7 +54,7 @@ class Standing(NamedTuple):
     history: int
     """Which kind of calling history they have. 0 is a first call."""
     power: float
-    """How much their talk time counts, beside a stranger's: less, as one person's calls are alike."""
+    """How much their short call counts, beside a stranger's: less, as one person's calls are alike."""
     notice: float
     """The chance that a wanted call like this is a recording, such as a pharmacy's reminder."""
 
@@ -58,7 +62,7 @@ class Standing(NamedTuple):
 @dataclass(frozen=True)
 class Design:
     views: tuple[View, ...]
-    """The first is the sender's own, which takes a person's verdict."""
+    """The first is the caller's own, which keeps their record and takes a person's verdict."""
     standing: Callable[[Context], Standing]
     histories: int
     radii: tuple[int, ...] = (3, 6)
@@ -71,15 +75,20 @@ class Design:
     caution: float = 0.7
     """Taken off the score while no test has been failed at this site."""
     probe: float = 3.0
-    """Until then, the haste at which one of a ball's calls is tested to find out."""
+    """The caller's record, or until then any ball's haste, at which a call is tested to find out."""
     optimism: float = 0.9
     """How readily the cheaper test is tried on spam that is not known to pass it."""
+    record: float = 0.3
+    """How far a caller's own record moves the score. Only one who has failed a test is harmed by it."""
+    crowd: float = 1 / 8
+    """No wide ball is grown that would hold more than this share of the latest calls that rang."""
     learns_habits: bool = True
 
 
 @dataclass(slots=True)
 class _Choice(Choice):
     suspicion: float = field()
+    own: Ball | None
     balls: list[Ball]
     paces: list[Ball]
     bursting: list[Ball]
@@ -105,7 +114,10 @@ class _Choice(Choice):
             )
             for weight, calls, failed, short, ball in (weighed[:3] + weighed[3:][-1:])
         ]
-        return Explanation(dict(zip(ARMS, self.rewards, strict=True)), tuple(evidence))
+        probe = self.action is not _ALLOW and max(self.rewards) == self.rewards[0]
+        return Explanation(
+            dict(zip(ARMS, self.rewards, strict=True)), tuple(evidence), _PROBE if probe else None
+        )
 
     def anchors(self) -> list[Context]:
         narrow = sorted([ball for ball in self.balls if not ball.radius], key=_mean, reverse=True)
@@ -121,7 +133,8 @@ class BallLearner(Policy):
         self._base = design.prior_score * sqrt(1 + sum(view.variance for view in design.views))
         self._proof = 0.0
         """Failed tests, less what people's own failures would account for."""
-        self._probes = 2.0
+        self._probes, self._peak = 2.0, 0.0
+        self._lead = design.views[0].places[0]
 
     def decide(self, context: Context, now: float) -> Choice:
         design, habits, stopped = self._design, self._habits, self._stopped
@@ -134,6 +147,9 @@ class BallLearner(Policy):
             mean += ball.mean
             variance += ball.variance
         score = mean / sqrt(variance) - design.caution * unproven
+        own = balls[0] if context[self._lead] else None
+        if own and (own.record < 0 or own.failed):
+            score += design.record * own.record
         spam = 0.5 * erfc(-score * _HALF_ROOT)
 
         # What each test gains over letting the call ring. Stopping a wanted caller earns nothing.
@@ -149,12 +165,14 @@ class BallLearner(Policy):
         action = _ALLOW
         if digit > 0 or code > 0:
             action = _DIGIT if digit >= code else _CODE
-        elif self._proof < _PROVEN and self._probing(balls, notice):
+        elif notice <= 0.5 and self._probing(balls, own, spam):
             action = _DIGIT
+        else:
+            self._cover.rang.append(context)
         ring = people_talk + (spam + (1 - spam) * notice) * habits.spam_talk
         rewards, then = (ring, ring + digit, ring + code), list(map(_summary, balls))
         return _Choice(
-            action, spam, balls, paces, bursting, bonus, standing, context, self._names, rewards, then
+            action, spam, own, balls, paces, bursting, bonus, standing, context, self._names, rewards, then
         )
 
     def learn(
@@ -172,15 +190,19 @@ class BallLearner(Policy):
         place = test = -1
         if outcome.passed is not False:
             if_spam, if_notice, place = habits.weigh(outcome)
-            if (power := choice.standing.power) != 1:
-                if_spam, if_notice = if_spam**power, if_notice**power
+            power = choice.standing.power
             if 0 <= place < habits.shortest_usual:
                 for ball in choice.balls:
                     ball.short += 1
             if self._proof < _PROVEN:
-                haste = log(if_spam) / sqrt(power)
+                haste = log(if_spam) * sqrt(power)
                 for ball in choice.balls:
-                    ball.haste = min(ball.haste, 0.0) if outcome.passed else ball.haste + haste
+                    ball.haste = (
+                        min(ball.haste, 0.0) if outcome.passed else max(ball.haste + haste, _LEAST_HASTE)
+                    )
+            if power != 1:
+                power = power if if_spam > 1 else sqrt(power)
+                if_spam, if_notice = if_spam**power, if_notice**power
         keys = None
         if action is not _ALLOW and outcome.passed is not None:
             test, notice = int(action is _CODE), notice * _NOTICES_FAIL
@@ -242,12 +264,13 @@ class BallLearner(Policy):
 
     def dump(self) -> dict[str, Any]:
         parts = {"cover": self._cover.dump(), "habits": self._habits.dump()}
-        return parts | {"proof": self._proof, "probes": self._probes}
+        return parts | {"proof": self._proof, "probes": self._probes, "peak": self._peak}
 
     def restore(self, state: dict[str, Any]) -> None:
         self._cover.restore(state["cover"])
         self._habits.restore(state["habits"])
         self._proof, self._probes = state["proof"], state["probes"]
+        self._peak = state["peak"]
 
     def recall(self, context: Context, now: float) -> _Choice:
         probes = self._probes
@@ -256,16 +279,26 @@ class BallLearner(Policy):
         assert isinstance(choice, _Choice)
         return choice
 
-    def _probing(self, balls: list[Ball], notice: float) -> bool:
-        """Whether to spend one of the few tests that a site with no known spam may cost its callers."""
-        self._probes = min(self._probes + _PROBES_A_CALL, _MOST_PROBES)
-        if self._probes < 1 or notice > 0.5 or max(map(_haste, balls), default=0) < self._design.probe:
+    def _probing(self, balls: list[Ball], own: Ball | None, spam: float) -> bool:
+        """Whether to spend one of the few tests that finding out may cost a site's callers."""
+        if self._probes < _MOST_PROBES:
+            self._probes += _PROBES_A_CALL
+        haste = own.record if own else 0.0
+        if self._proof < _PROVEN:
+            # A hasty ball may hold people too, so only the most suspicious of the latest calls are tried.
+            self._peak = max(spam, _PEAK_FADE * self._peak)
+            if spam >= _NEAR_PEAK * self._peak:
+                haste = max([haste, *map(_haste, balls)])
+        if self._probes < 1 or haste < self._design.probe:
             return False
         self._probes -= 1
         return True
 
     def _update(self, choice: _Choice, ratio: float) -> float:
         """Match the moments of the posterior, given a likelihood ratio for spam. Returns its chance."""
+        if own := choice.own:
+            record = own.record + log(ratio)
+            own.record = record if abs(record) < _LONGEST_RECORD else copysign(_LONGEST_RECORD, record)
         mean, variance = self._base + choice.bonus, 1.0
         for ball in choice.balls + choice.paces:
             mean += ball.mean
@@ -281,21 +314,23 @@ class BallLearner(Policy):
         shift, shrink = pull / spread, pull * (pull + score) / variance
         for offsets, drift in ((choice.balls, _BALL_DRIFT), (choice.paces, _PACE_DRIFT)):
             for ball in offsets:
-                own, prior = ball.variance, ball.prior
-                ball.mean += own * shift
-                own += drift * prior - own * own * shrink
-                ball.variance = own if own < _MOST_VARIANCE * prior else _MOST_VARIANCE * prior
+                doubt, prior = ball.variance, ball.prior
+                ball.mean += doubt * shift
+                doubt += drift * prior - doubt * doubt * shrink
+                ball.variance = doubt if doubt < _MOST_VARIANCE * prior else _MOST_VARIANCE * prior
         if after - before > self._design.surprise:
-            for radius in self._design.radii:
-                if grown := self._cover.grow(choice.context, radius, self._design.wide_variance):
+            design = self._design
+            for radius in design.radii:
+                if grown := self._cover.grow(choice.context, radius, design.wide_variance, design.crowd):
                     grown.mean = grown.variance * shift
         return after
 
     def _condemn_or_clear(self, choice: _Choice, spam: bool, weight: float) -> None:
-        """A verdict moves all of a call's balls as a test would, and the sender's own as far as it takes."""
+        """A verdict moves all of a call's balls as a test would, and the caller's own as far as it takes."""
         sign = 1 if spam else -1
         self._update(choice, _VERDICT_RATIO ** (sign * weight))
-        if choice.balls and (own := choice.balls[0]).places == self._design.views[0].places:
+        if own := choice.own:
+            own.record += weight * (sign * _LONGEST_RECORD - own.record)
             offsets = choice.balls + choice.paces
             spread = sqrt(1 + sum(ball.variance for ball in offsets))
             short_of = _VERDICT_SCORE * spread - sign * (self._base + sum(ball.mean for ball in offsets))

@@ -1,5 +1,6 @@
 """How the default learner behaves, on plain traffic that owes nothing to the simulator."""
 
+from heapq import heappop, heappush
 from random import Random
 
 import pytest
@@ -140,3 +141,21 @@ def test_a_callee_s_607_is_a_verdict():
     gate.report(gate.screen(invite(), "192.0.2.1").id, Outcome(unwanted=True))
     assert gate.screen(invite(), "192.0.2.1").action != "allow"
     assert gate.screen(invite("+13125550100"), "192.0.2.1").action == "allow"
+
+
+@pytest.mark.parametrize("gap", [2.5, 60])
+def test_people_who_share_a_robot_s_server_ring_even_before_any_of_their_calls_has_ended(gap):
+    """None of these people could pass a test, so one wrong test would look like proof against the rest."""
+    office, ending, made = Office(), [], {"Phone": [], "Dialer": []}
+    for n in range(240):
+        now, agent = NOW + n * gap, list(made)[n % 2]
+        while ending and ending[0][0] <= now:
+            office.gate.report(*heappop(ending)[1:], now)
+        decision = office.gate.screen(invite(office.number(), agent=agent), "192.0.2.1", now)
+        made[agent].append(decision)
+        talk = office.rng.uniform(*(5, 12) if agent == "Dialer" else (60, 150))
+        rang = now + talk, decision.id, Outcome(None, True, talk, "caller")
+        heappush(ending, rang if decision.action == "allow" else (now + 12, decision.id, Outcome(False)))
+    assert count_tested(made["Phone"]) <= 3
+    assert count_tested(made["Dialer"][40:]) == 80
+    assert "to find out" in next(one for one in made["Dialer"] if one.action != "allow").reason
