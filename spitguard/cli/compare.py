@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from spitguard.cli.shared import Changes, Json, print_json, print_table, progress
+from spitguard.cli.shared import Calls, Changes, Jobs, Json, Seeds, print_json, print_table, progress
 
 app = typer.Typer()
 
@@ -20,10 +20,10 @@ def compare(
     ablate: Annotated[
         bool, typer.Option("--ablate", help="Compare ours with itself less each part.")
     ] = False,
-    seeds: Annotated[int, typer.Option(min=1, max=100, help="Seeds 1 to this are run.")] = 3,
-    calls: Annotated[int | None, typer.Option(min=1, help="By default, each scenario's own number.")] = None,
+    seeds: Seeds = 3,
+    calls: Calls = None,
     changes: Changes = None,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Processes. By default, one a core.")] = None,
+    jobs: Jobs = None,
     report: Annotated[Path, typer.Option(metavar="FILE", help="The HTML report.")] = Path("compare.html"),
     as_json: Json = False,
 ) -> None:

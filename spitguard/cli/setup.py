@@ -53,7 +53,7 @@ def recipe(
     folder = folder.absolute()
     if '"' in str(folder):
         raise ValueError("the folder's path may not hold a quotation mark")
-    places = {"/etc/kamailio/": f"{folder}/", "/opt/spitguard/bin/python": sys.executable}
+    places = {f"/etc/{name}/": f"{folder}/", "/opt/spitguard/bin/python": sys.executable}
     if socket:
         places['"/run/spitguard/hook.sock"'] = _quoted(socket_path(socket.absolute()))
     texts = {}

@@ -17,6 +17,9 @@ ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", hel
 Region = Annotated[
     str | None, typer.Option(metavar="CC", help="The country whose numbers these are, such as GB.")
 ]
+Calls = Annotated[int | None, typer.Option(min=1, help="By default, the scenario's own number.")]
+Seeds = Annotated[int, typer.Option(min=1, max=100, help="Seeds 1 to this are run.")]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Processes. By default, one a core.")]
 Changes = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a scenario, as in talk_scale=2."),

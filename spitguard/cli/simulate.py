@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spitguard.cli.shared import Changes, Json, print_json, print_table, progress, share
+from spitguard.cli.shared import Calls, Changes, Json, print_json, print_table, progress, share
 
 if TYPE_CHECKING:
     from spitsim.scenario import Scenario
@@ -17,7 +17,7 @@ app = typer.Typer()
 @app.command()
 def simulate(
     scenario: Annotated[str, typer.Argument(help="A shipped scenario's name, or a TOML file.")] = "office",
-    calls: Annotated[int | None, typer.Option(min=1, help="By default, the scenario's own number.")] = None,
+    calls: Calls = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same result.")] = 1,
     changes: Changes = None,
     capture: Annotated[

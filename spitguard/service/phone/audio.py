@@ -6,6 +6,7 @@ import socket
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from ipaddress import ip_address
 
 from spitguard.media.clip import Clip
 from spitguard.media.g711 import FRAME_SECONDS, Law
@@ -13,6 +14,7 @@ from spitguard.media.keys import EventReader, Presses, Route, key_in_info
 from spitguard.media.peer import Peer
 from spitguard.media.rtp import Packet, Stream, parse_rtp
 from spitguard.media.tones import KEYPAD, ToneDetector, key_tone, ring_back, silence
+from spitguard.sip.sdp import SdpError
 from spitguard.sip.sdp_negotiation import G711, Agreement, Negotiation
 
 Frame = dict[Law, bytes]
@@ -83,6 +85,16 @@ class Audio:
         answer, agreement = self._negotiation.answer(offer)
         self._adopt(agreement)
         return answer
+
+    def check_reach(self, sender: str) -> None:
+        """An SdpError if we are on loopback and the peer, at `sender` until its SDP says, is elsewhere."""
+        if not ip_address(self._host).is_loopback:
+            return
+        try:
+            with socket.socket(self._port.family, socket.SOCK_DGRAM) as probe:
+                probe.bind((str(ip_address(self._agreement.host or sender)), 0))
+        except (OSError, ValueError):
+            raise SdpError("its audio cannot reach a service that is reached on loopback") from None
 
     async def play(self, *clips: Clip) -> None:
         """Returns when the clips have been played, were cut short, or could not be sent (see `doubt`)."""

@@ -98,9 +98,11 @@ class Switchboard:
         audio = None
         try:
             if not (why := self.why_no_test()):
-                audio = self.pool.open(self.sockets.address(hop)[0], decision.source or hop.host)
+                sender = decision.source or hop.host
+                audio = self.pool.open(self.sockets.address(hop)[0], sender)
                 offer = sdp_of(invite.get("content-type"), invite.body)
                 answer = audio.answer(offer) if offer else None
+                audio.check_reach(sender)
                 TestedCall(self, transaction, decision, audio).start(answer, uri, mark)
                 return True
         except (SdpError, OSError) as error:

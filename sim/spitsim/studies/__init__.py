@@ -1,0 +1,1 @@
+"""Experiments on simulated calls. Each module's `study` gives tables."""
