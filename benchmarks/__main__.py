@@ -2,6 +2,8 @@
 
 import pkgutil
 from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -36,7 +38,8 @@ def main(
         except ModuleNotFoundError as error:
             raise typer.BadParameter(f"{error}; the benchmarks are {', '.join(names())}") from None
         print(name, flush=True)
-        figures += (measured := module.run(quick))
+        with TemporaryDirectory() as folder:
+            figures += (measured := module.run(Path(folder), quick))
         print(*map(line, measured), sep="\n", flush=True)
     raise typer.Exit(any(figure.met is False for figure in figures))
 

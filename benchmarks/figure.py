@@ -1,9 +1,13 @@
-"""What every benchmark returns: each module has `run(quick: bool) -> list[Figure]`."""
+"""What every benchmark returns: each module has `run(folder: Path, quick: bool) -> list[Figure]`."""
 
 import subprocess
 import time
+import timeit
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import median
+
+import psutil
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,22 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     started = time.process_time()
     work()
     return time.process_time() - started
+
+
+def spent(*pids: int) -> float:
+    """The CPU seconds that running processes and their children have used so far."""
+    parents = list(map(psutil.Process, pids))
+    family = [*parents, *(child for parent in parents for child in parent.children(recursive=True))]
+    return sum(sum(one.cpu_times()[:4]) for one in family)
+
+
+def megabytes(pid: int) -> float:
+    return psutil.Process(pid).memory_info().rss / 2**20
+
+
+def wall_seconds(work: Callable[[], object], repeats: int = 5) -> float:
+    """The median."""
+    return median(timeit.repeat(work, number=1, repeat=repeats))
 
 
 def measured(command: Sequence[object]) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from benchmarks.figure import Figure, cpu_seconds, measured
 from spitguard import Gatekeeper, Outcome
@@ -62,7 +63,7 @@ def simulate(calls: int) -> tuple[float, float]:
     return calls / seconds, megabytes
 
 
-def run(quick: bool) -> list[Figure]:
+def run(folder: Path, quick: bool) -> list[Figure]:
     size, figures = 1000 if quick else 20_000, []
     for scenario in ("office", "reminders"):
         ours, peer, whole = rates(ready_calls(scenario, size), REPEATS)

@@ -9,9 +9,10 @@ from contextlib import asynccontextmanager, suppress
 import aiomqtt
 
 from spitguard.service.desk import Desk
+from spitguard.service.fleet.client import Client
 from spitguard.service.fleet.events import Events
 from spitguard.service.fleet.ledger import Ledger
-from spitguard.service.fleet.messages import MAX_BYTES, Journal, Seal, Want
+from spitguard.service.fleet.messages import Journal, Seal, Want
 from spitguard.service.fleet.settings import FleetSettings
 from spitguard.store.database import reading
 
@@ -20,17 +21,8 @@ log = logging.getLogger(__name__)
 JOURNAL_SECONDS = 2 * 86_400
 """How long a node may be away and still catch up on all that it missed."""
 HEARTBEAT_SECONDS = 2.0
-_MAX_QUEUED = 200
 _LONGEST_RETRY = 5.0
 _PAGE_GAP, _IDLE_GAP = 0.02, 0.05
-
-
-class _Inbox(asyncio.Queue[aiomqtt.Message]):
-    """Bounded in bytes as well as in count. What it drops, the ledger asks for again."""
-
-    def put_nowait(self, message: aiomqtt.Message) -> None:
-        if len(message.payload) <= MAX_BYTES and not self.full():
-            super().put_nowait(message)
 
 
 class Node:
@@ -50,7 +42,8 @@ class Node:
         pause, complained = 0.1, False
         while True:
             try:
-                async with self._client() as client, asyncio.TaskGroup() as tasks:
+                client = Client(self._settings, self._ledger.node, self._tls)
+                async with client, asyncio.TaskGroup() as tasks:
                     await client.subscribe(f"{self._settings.topic}/+/sync")
                     self.connected, pause, complained = True, 0.1, False
                     log.info("joined the fleet as %s", self._ledger.node)
@@ -67,21 +60,7 @@ class Node:
                 self.connected = False
             await asyncio.sleep(pause := min(2 * pause, _LONGEST_RETRY))
 
-    def _client(self) -> aiomqtt.Client:
-        settings = self._settings
-        return aiomqtt.Client(
-            *settings.address,
-            identifier=f"spitguard-{self._ledger.node}",
-            username=settings.username,
-            password=settings.password.get_secret_value() if settings.password else None,
-            tls_context=self._tls,
-            queue_type=_Inbox,
-            max_queued_incoming_messages=_MAX_QUEUED,
-            keepalive=15,
-            timeout=5,
-        )
-
-    async def _listen(self, client: aiomqtt.Client) -> None:
+    async def _listen(self, client: Client) -> None:
         async for received in client.messages:
             try:
                 message = self._seal.open(received.payload)
@@ -99,7 +78,7 @@ class Node:
                     )
             await asyncio.sleep(0)
 
-    async def _share(self, client: aiomqtt.Client) -> None:
+    async def _share(self, client: Client) -> None:
         """What is new goes out first, so that one node's catching up holds back no other."""
         said = 0.0
         resending: int | None = None
@@ -115,7 +94,7 @@ class Node:
                 resending = reached if reached < self._sent else None
             await asyncio.sleep(_PAGE_GAP if resending is not None or self._sent < written else _IDLE_GAP)
 
-    async def _send_page(self, client: aiomqtt.Client, after: int, upto: int) -> int:
+    async def _send_page(self, client: Client, after: int, upto: int) -> int:
         def read() -> Journal:
             with reading(self._desk.keeper.directory) as db:
                 return self._ledger.page(db, after, upto)
@@ -124,7 +103,7 @@ class Node:
         await self._say(client, journal)
         return journal.upto
 
-    async def _announce(self, client: aiomqtt.Client) -> None:
+    async def _announce(self, client: Client) -> None:
         waiting = self._events.waiting
         while True:
             while waiting:
@@ -132,7 +111,7 @@ class Node:
                 await client.publish(self._topic(kind), payload)
             await asyncio.sleep(_IDLE_GAP)
 
-    async def _say(self, client: aiomqtt.Client, message: Journal | Want) -> None:
+    async def _say(self, client: Client, message: Journal | Want) -> None:
         await client.publish(self._topic("sync"), self._seal.close(message))
 
     def _topic(self, kind: str, node: str | None = None) -> str:

@@ -1,0 +1,54 @@
+"""Kamailio with the hook and the service, beside the same Kamailio with only its dialog module."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from benchmarks.callers import mixed_callers
+from benchmarks.figure import Figure, spent
+from tests.rig import sipp
+from tests.rig.kamailio import hooked, kamailio
+from tests.rig.machine import free_port
+from tests.rig.service import service
+
+
+def measure(folder: Path, with_hook: bool, calls: int, rate: int) -> tuple[float, float, int]:
+    """Milliseconds of CPU a call, the 99th percentile of set-up times, and the calls that failed."""
+    port = free_port()
+    with ExitStack() as stack:
+        callee = stack.enter_context(sipp.answering(folder))
+        running = with_hook and stack.enter_context(service(folder, hooked(folder, port), "--shadow"))
+        pids = [stack.enter_context(kamailio(folder, port, callee, with_hook)).pid]
+        pids += [running.process.pid] if running else []
+        before = spent(*pids)
+        with sipp.calling(
+            folder, port, mixed_callers(calls, 1000), rate, "-trace_rtt", "-rtt_freq", 50
+        ) as calling:
+            _, failed = calling.finish()
+        time.sleep(0.5)  # for the last calls to be stored
+        cpu = spent(*pids) - before
+        unscreened = calls - running.metric('decisions_total{action="allow"}') if running else 0
+        assert unscreened <= calls / 100, f"{unscreened} calls were not screened"
+    return 1000 * cpu / calls, float(np.percentile(calling.set_up_times(), 99)), failed
+
+
+def run(folder: Path, quick: bool) -> list[Figure]:
+    figures = []
+    for calls, rate in ((200, 100),) if quick else ((1000, 50), (10_000, 500)):
+        turns = [
+            [measure(folder, hook, calls, rate) for hook in (False, True)] for _ in range(1 if quick else 3)
+        ]
+        (base, base_p99, _), (ours, p99, _) = (
+            map(median, zip(*runs, strict=True)) for runs in zip(*turns, strict=True)
+        )
+        at = f"{rate} calls/s:"
+        figures += [
+            Figure(f"{at} Kamailio with dialog alone", base, "CPU ms a call"),
+            Figure(f"{at} with the hook and the service, over that", ours / base, "times", at_most=1.6),
+            Figure(f"{at} p99 set-up, more than {base_p99:g} ms", p99 - base_p99, "ms", at_most=2),
+            Figure(f"{at} calls failed with the hook", sum(turn[1][2] for turn in turns), "", at_most=0),
+        ]
+    return figures

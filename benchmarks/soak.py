@@ -1,0 +1,40 @@
+"""Twenty minutes of people and robots through Kamailio, with tests, snapshots, pruning and expiry going on."""
+
+import time
+from pathlib import Path
+
+from benchmarks.callers import mixed_callers
+from benchmarks.figure import Figure, megabytes
+from tests.rig import sipp
+from tests.rig.kamailio import hooked, kamailio
+from tests.rig.machine import free_port
+from tests.rig.service import service
+
+_RATE = 100
+_SPEEDED_UP = {"stopped": 4, "press_digit_cost": 0.8, "enter_code_cost": 1.4}
+"""Calls last a 25th as long as on a real line, and so do the reward's figures."""
+
+
+def run(folder: Path, quick: bool) -> list[Figure]:
+    port, callers, sizes = free_port(), mixed_callers(_RATE * (5 if quick else 1200), 4000, robots=0.3), []
+    settings = {f"screening.reward.{key}": value for key, value in _SPEEDED_UP.items()}
+    with (
+        sipp.answering(folder) as callee,
+        service(folder, hooked(folder, port, **settings, **{"store.retention_days": 0.003})) as running,
+        kamailio(folder, port, callee),
+        sipp.calling(folder, port, callers, _RATE) as calling,
+    ):
+        while calling.process.poll() is None:
+            sizes.append(megabytes(running.process.pid))
+            time.sleep(1)
+        good, failed = calling.finish()
+        stopped = running.metric("tests_failed")
+    late = (folder / "kamailio.log").read_text().count("does not answer")
+    growth = sizes[-1] - sizes[len(sizes) // 2]
+    return [
+        Figure(
+            f"failed of {good + failed:,} calls, of which {stopped:,.0f} were stopped", failed, "", at_most=0
+        ),
+        Figure("times that the hook's deadline passed", late, "", at_most=0),
+        Figure(f"memory gained in the second half, to {sizes[-1]:.0f} MB", growth, "MB", at_most=10),
+    ]

@@ -1,0 +1,75 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.rig.service import service, spitguard
+
+
+def test_lists_are_edited_exported_and_imported(tmp_path):
+    state, other = ("--state", tmp_path / "one"), ("--state", tmp_path / "two")
+    (tmp_path / "a.vcf").write_text("BEGIN:VCARD\nFN:Desk\nTEL;TYPE=work:(202) 555-0117\nEND:VCARD\n")
+    spitguard("allow", "202.555.0143", "2025550144", "--file", tmp_path / "a.vcf", *state)
+    spitguard("block", "1-900*", *state)
+    spitguard("lists", "remove", "+1 202 555 0144", *state)
+    shown = spitguard("lists", "show", *state).stdout
+    assert shown.split()[2:] == ["+12025550117", "allow", "+12025550143", "allow", "+1900*", "block"]
+    (tmp_path / "both.csv").write_text(spitguard("lists", "export", *state).stdout)
+    for verdict in ("allow", "block"):
+        spitguard(verdict, "--file", tmp_path / "both.csv", *other)
+    assert spitguard("lists", "show", *other).stdout == shown
+
+
+def test_a_logged_call_is_found_explained_and_marked(tmp_path):
+    with service(tmp_path) as running:
+        state = "--state", running.state
+        running.api("/screen", {"caller": "2025550143", "name": "Zoë \x1b[31m", "call_id": "first"})
+        running.api("/screen", {"caller": "3125550100"})
+        running.calls()
+        [call] = json.loads(spitguard("calls", "--search", "(202) 555-0143", "--json", *state).stdout)
+        assert {"call_id", "caller", "action", "reason", "passed", "answered", "talk_seconds"} <= call.keys()
+        explained = spitguard("explain", "first", *state).stdout
+        assert "expected reward" in explained and "Zoë" in explained and "\x1b" not in explained
+        spitguard("feedback", call["id"], "spam", *state)
+        assert running.api("/screen", {"caller": "2025550143"})["action"] != "allow"
+        assert running.api("/screen", {"caller": "3125550100"})["action"] == "allow"
+
+
+@pytest.mark.parametrize(
+    ("text", "mistake"),
+    [
+        ("[screening]\ntrunk = []", "screening: unknown key 'trunk' (did you mean 'trunks'?)"),
+        ('region = "GB"', "'region' belongs under a [screening] line"),
+        ('[screening]\nregion = "Narnia"', "screening.region: 'Narnia' is not a two-letter country code"),
+        ('[sip]\nlisten = "127.0.0.1:5070"', "sip: listen (--sip) and next_hop (--next-hop) go together"),
+        ('[fleet]\nbroker = "mqtt://127.0.0.1"', "fleet.broker needs screening.fleet_key"),
+        ("[sip", "not valid TOML"),
+    ],
+)
+def test_config_check_names_the_file_key_and_mistake(tmp_path, text, mistake):
+    (tmp_path / "mine.toml").write_text(text)
+    done = spitguard("config", "check", tmp_path / "mine.toml", check=False)
+    assert done.returncode == 2 and f"mine.toml: {mistake}" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["kamailio", "asterisk"])
+def test_a_recipe_s_settings_are_in_order_and_an_edited_file_is_kept(tmp_path, name):
+    spitguard("recipe", name, tmp_path)
+    assert "in order" in spitguard("config", "check", tmp_path / "spitguard.toml").stdout
+    (tmp_path / "spitguard.toml").write_text("mine")
+    assert spitguard("recipe", name, tmp_path, check=False).returncode == 2
+    assert (tmp_path / "spitguard.toml").read_text() == "mine"
+
+
+def test_the_systemd_unit_starts_this_installation(tmp_path):
+    spitguard("recipe", "systemd", tmp_path)
+    assert f"ExecStart={sys.executable} -m spitguard serve" in (tmp_path / "spitguard.service").read_text()
+
+
+def test_help_loads_nothing_heavy():
+    code = "import sys, spitguard.cli; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
+    assert "spitguard.cli.serve" in loaded and not {"numpy", "pydantic", "aiohttp", "phonenumbers"} & {
+        *loaded
+    }
