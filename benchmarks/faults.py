@@ -39,24 +39,28 @@ def write_until_it_dies(running: Service, turn: int) -> tuple[list[str], list[tu
 def kills(folder: Path, count: int) -> list[Figure]:
     port, rng, entries, outcomes = free_port(), Random(7), set(), set()
     settings = hooked(folder, port)
-    with sipp.answering(folder) as callee, kamailio(folder, port, callee), ThreadPoolExecutor(1) as thread:
-        with sipp.calling(folder, port, mixed_callers(_RATE * 30 * count, 2000), _RATE) as calling:
-            for turn in range(count):
-                with service(folder, settings, "--shadow") as running:
-                    writing = thread.submit(write_until_it_dies, running, turn)
-                    time.sleep(rng.uniform(0.1, 2.5))
-                    if turn % 5 == 0:
-                        running.process.send_signal(signal.SIGSTOP)
-                        time.sleep(0.5)
-                    running.process.kill()
-                    died = time.monotonic() - 0.5 * (turn % 5 == 0)
-                acknowledged, reported = writing.result()
-                entries.update(acknowledged)
-                outcomes.update(name for name, at in reported if at < died - 1)
+    with (
+        sipp.answering(folder) as callee,
+        kamailio(folder, port, callee),
+        ThreadPoolExecutor(1) as thread,
+        sipp.calling(folder, port, mixed_callers(_RATE * 30 * count, 2000), _RATE) as calling,
+    ):
+        for turn in range(count):
             with service(folder, settings, "--shadow") as running:
-                assert not running.api("/status")["problems"]
-            calling.process.send_signal(signal.SIGUSR1)  # it places no more calls, and lets the open ones end
-            good, failed = calling.finish()
+                writing = thread.submit(write_until_it_dies, running, turn)
+                time.sleep(rng.uniform(0.1, 2.5))
+                if turn % 5 == 0:
+                    running.process.send_signal(signal.SIGSTOP)
+                    time.sleep(0.5)
+                running.process.kill()
+                died = time.monotonic() - 0.5 * (turn % 5 == 0)
+            acknowledged, reported = writing.result()
+            entries.update(acknowledged)
+            outcomes.update(name for name, at in reported if at < died - 1)
+        with service(folder, settings, "--shadow") as running:
+            assert not running.api("/status")["problems"]
+        calling.process.send_signal(signal.SIGUSR1)  # it places no more calls, and lets the open ones end
+        good, failed = calling.finish()
     with reading(running.state) as db:
         unlisted = entries - {entry for (entry,) in db.execute("SELECT entry FROM lists")}
         unlogged = outcomes - {name for (name,) in db.execute("SELECT id FROM calls WHERE answered")}

@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.callers import mixed_callers
 from benchmarks.figure import Figure, spent
+from spitguard import Action
 from tests.rig import sipp
 from tests.rig.kamailio import hooked, kamailio
 from tests.rig.machine import free_port
@@ -30,7 +31,7 @@ def measure(folder: Path, with_hook: bool, calls: int, rate: int) -> tuple[float
             _, failed = calling.finish()
         time.sleep(0.5)  # for the last calls to be stored
         cpu = spent(*pids) - before
-        unscreened = calls - running.metric('decisions_total{action="allow"}') if running else 0
+        unscreened = calls - sum(running.metric(f'action="{one}"') for one in Action) if running else 0
         assert unscreened <= calls / 100, f"{unscreened} calls were not screened"
     return 1000 * cpu / calls, float(np.percentile(calling.set_up_times(), 99)), failed
 

@@ -1,4 +1,4 @@
-"""Twenty minutes of people and robots through Kamailio, with tests, snapshots, pruning and expiry going on."""
+"""Twenty minutes of mixed calls through Kamailio, with tests, snapshots, pruning and expiry going on."""
 
 import time
 from pathlib import Path

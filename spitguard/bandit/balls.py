@@ -12,8 +12,6 @@ MAX_PER_VIEW = 8192
 MAX_WIDE = 256
 RECENT, BUSY, YOUNG = 300, 35, 3000
 """Gaps and ages, counted in the site's calls so that they hold at any rate."""
-FOUNDING = 20
-"""A ball from a site's first calls is young because the learner is, so it is never in a burst."""
 
 _KEYS_SCALE = 1.2
 _WORTH_KEEPING = 4.0
@@ -70,7 +68,8 @@ class Cover:
     """Balls over each view, and wide ones over all fields, which allow some mismatches."""
 
     def __init__(self, fields: int, views: Sequence[View], histories: int) -> None:
-        self.clock = 0
+        self.clock = self.founded = 0
+        """A ball born by `founded` is young only because the learner is, so it is never in a burst."""
         self.rang: deque[Context] = deque(maxlen=32)
         """The latest calls that were let ring."""
         self._everywhere = tuple(range(fields))
@@ -119,7 +118,7 @@ class Cover:
                     pace = _STEADY
                 else:
                     pace = _QUICK
-                    if bursts and ball.born > FOUNDING:
+                    if bursts and ball.born > self.founded:
                         bursting.append(ball)
             ball.calls += 1
             balls.append(ball)
@@ -178,10 +177,10 @@ class Cover:
             for view, table, paces in zip(self._views, self._tables, self._paces, strict=True)
         }
         wide = [(ball.centre, ball.radius, ball.prior, *_row(ball)) for ball in self._wide]
-        return {"clock": self.clock, "views": views, "wide": wide, "rang": list(self.rang)}
+        return {"clock": [self.clock, self.founded], "views": views, "wide": wide, "rang": list(self.rang)}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.clock = state["clock"]
+        self.clock, self.founded = state["clock"]
         self.rang.clear()
         self.rang.extend(map(tuple, state["rang"]))
         for view, table, paces in zip(self._views, self._tables, self._paces, strict=True):

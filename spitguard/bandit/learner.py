@@ -40,6 +40,8 @@ _SURE, _PROVEN = 0.75, 3
 _PROBES_A_CALL, _MOST_PROBES = 1 / 800, 3.0
 _VERDICT_RATIO, _VERDICT_SCORE = 20.0, 3.5
 _LONGEST_RECORD, _LEAST_HASTE = 4.0, -1.0
+_FOUNDING_CALLS = 8
+"""How many calls must have gone as people's do, before a new sender is news."""
 _PEAK_FADE, _NEAR_PEAK = 0.97, 0.7
 
 _PROBE = "calls like it have been unusually short, and one of them is tested to find out why"
@@ -134,6 +136,7 @@ class BallLearner(Policy):
         self._proof = 0.0
         """Failed tests, less what people's own failures would account for."""
         self._probes, self._peak = 2.0, 0.0
+        self._founding = _FOUNDING_CALLS
         self._lead = design.views[0].places[0]
 
     def decide(self, context: Context, now: float) -> Choice:
@@ -222,7 +225,11 @@ class BallLearner(Policy):
                 if test:
                     for ball in choice.balls + choice.paces:
                         ball.keys *= _KEYS_FADE
-        spam = self._update(choice, (if_spam / (notice * if_notice + (1 - notice) * if_person)) ** weight)
+        ratio = if_spam / (notice * if_notice + (1 - notice) * if_person)
+        spam = self._update(choice, ratio**weight)
+        if self._founding:
+            self._founding -= ratio < 0.5
+            self._cover.founded = self._cover.clock
         if keys:
             _update_keys(choice, *keys, bool(outcome.passed), spam * weight)
         if self._design.learns_habits:
@@ -264,13 +271,12 @@ class BallLearner(Policy):
 
     def dump(self) -> dict[str, Any]:
         parts = {"cover": self._cover.dump(), "habits": self._habits.dump()}
-        return parts | {"proof": self._proof, "probes": self._probes, "peak": self._peak}
+        return parts | {"outset": [self._proof, self._probes, self._peak, self._founding]}
 
     def restore(self, state: dict[str, Any]) -> None:
         self._cover.restore(state["cover"])
         self._habits.restore(state["habits"])
-        self._proof, self._probes = state["proof"], state["probes"]
-        self._peak = state["peak"]
+        self._proof, self._probes, self._peak, self._founding = state["outset"]
 
     def recall(self, context: Context, now: float) -> _Choice:
         probes = self._probes

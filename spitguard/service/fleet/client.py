@@ -39,7 +39,7 @@ class Client(aiomqtt.Client):
         """aiomqtt's own watches the socket's number a moment later, when that may be a call's socket."""
 
         def watch() -> None:
-            if client.socket() is sock and client.want_write():
-                self._loop.add_writer(sock.fileno(), client.loop_write)
+            if (number := sock.fileno()) >= 0 and client.want_write():
+                self._loop.add_writer(number, client.loop_write)
 
         self._loop.call_soon_threadsafe(watch)

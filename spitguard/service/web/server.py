@@ -9,6 +9,7 @@ from functools import cache, partial
 
 import orjson
 from aiohttp import hdrs, web
+from aiohttp.http import HttpProcessingError
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from spitguard.service.addresses import split_address
@@ -27,6 +28,8 @@ from spitguard.sip.address import host_port
 from spitguard.sip.message import MAX_MESSAGE_BYTES
 
 log = logging.getLogger(__name__)
+# aiohttp would write a traceback, with the sender's bytes, for each request that is not HTTP.
+log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
 GROUPS = (api_screening.endpoints, api_log.endpoints, api_insight.endpoints)
 
@@ -66,7 +69,8 @@ def make_app(settings: HttpSettings, site: Site, token: str, connections: Connec
 async def serving_web(settings: HttpSettings, site: Site) -> AsyncIterator[None]:
     directory = site.desk.keeper.directory
     token, connections = load_token(directory), Connections(settings.max_connections)
-    runner = web.AppRunner(make_app(settings, site, token, connections), access_log=None, shutdown_timeout=1)
+    app = make_app(settings, site, token, connections)
+    runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=1)
     await runner.setup()
     assert runner.server
     try:
