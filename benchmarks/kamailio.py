@@ -10,10 +10,29 @@ import numpy as np
 from benchmarks.callers import mixed_callers
 from benchmarks.figure import Figure, spent
 from spitguard import Action
+from spitguard.sip.message import parse
 from tests.rig import sipp
 from tests.rig.kamailio import hooked, kamailio
 from tests.rig.machine import free_port
+from tests.rig.phones import Phone
 from tests.rig.service import service
+
+_TIMED = 0.1
+"""The share of calls that a scripted phone places and times."""
+
+
+def set_up_time(phone: Phone, port: int) -> float:
+    """Milliseconds from an INVITE to its answer. SIPp's own clock is too coarse for this."""
+    phone.sip.settimeout(10)
+    began = time.perf_counter()
+    phone.dial(port)
+    while not ((data := phone.sip.recv(65_535)).startswith(b"SIP/2.0 200") and b" INVITE" in data):
+        pass
+    took = time.perf_counter() - began
+    phone.inbox = [parse(data)]
+    phone.connected()
+    phone.request("BYE")
+    return 1000 * took
 
 
 def measure(folder: Path, with_hook: bool, calls: int, rate: int) -> tuple[float, float, int]:
@@ -25,15 +44,18 @@ def measure(folder: Path, with_hook: bool, calls: int, rate: int) -> tuple[float
         pids = [stack.enter_context(kamailio(folder, port, callee, with_hook)).pid]
         pids += [running.process.pid] if running else []
         before = spent(*pids)
-        with sipp.calling(
-            folder, port, mixed_callers(calls, 1000), rate, "-trace_rtt", "-rtt_freq", 50
-        ) as calling:
+        times, phone = [], stack.enter_context(Phone())
+        with sipp.calling(folder, port, mixed_callers(calls, 1000), rate * (1 - _TIMED)) as calling:
+            while calling.process.poll() is None:
+                time.sleep(1 / (rate * _TIMED))
+                times.append(set_up_time(phone, port))
             _, failed = calling.finish()
+        calls += len(times)
         time.sleep(0.5)  # for the last calls to be stored
         cpu = spent(*pids) - before
         unscreened = calls - sum(running.metric(f'action="{one}"') for one in Action) if running else 0
         assert unscreened <= calls / 100, f"{unscreened} calls were not screened"
-    return 1000 * cpu / calls, float(np.percentile(calling.set_up_times(), 99)), failed
+    return 1000 * cpu / calls, float(np.percentile(times, 99)), failed
 
 
 def run(folder: Path, quick: bool) -> list[Figure]:
@@ -49,7 +71,7 @@ def run(folder: Path, quick: bool) -> list[Figure]:
         figures += [
             Figure(f"{at} Kamailio with dialog alone", base, "CPU ms a call"),
             Figure(f"{at} with the hook and the service, over that", ours / base, "times", at_most=1.6),
-            Figure(f"{at} p99 set-up, more than {base_p99:g} ms", p99 - base_p99, "ms", at_most=2),
+            Figure(f"{at} p99 set-up, more than {base_p99:.1f} ms", p99 - base_p99, "ms", at_most=2),
             Figure(f"{at} calls failed with the hook", sum(turn[1][2] for turn in turns), "", at_most=0),
         ]
     return figures

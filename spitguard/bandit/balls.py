@@ -1,8 +1,9 @@
 """The learner's balls: finding those that hold a call, growing them and pruning them."""
 
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from operator import attrgetter, eq, itemgetter
+from itertools import islice
+from operator import attrgetter, itemgetter, ne
 from typing import Any, Literal, NamedTuple
 
 from spitguard.bandit.index import BallIndex
@@ -14,7 +15,7 @@ RECENT, BUSY, YOUNG = 300, 35, 3000
 """Gaps and ages, counted in the site's calls so that they hold at any rate."""
 
 _KEYS_SCALE = 1.2
-_WORTH_KEEPING = 4.0
+_WORTH_KEEPING, _PRUNED_AT_ONCE = 4.0, 16
 _PACES = 4
 _NEW, _QUIET, _STEADY, _QUICK = range(_PACES)
 
@@ -74,7 +75,7 @@ class Cover:
         """The latest calls that were let ring."""
         self._everywhere = tuple(range(fields))
         self._views = views
-        self._tables: list[OrderedDict[Context, Ball]] = [OrderedDict() for _ in views]
+        self._tables: list[dict[Context, Ball]] = [{} for _ in views]
         self._paces = [
             [Ball(view.pace_variance, 0, (), ()) for _ in range(histories * _PACES if view.pace else 0)]
             for view in views
@@ -110,7 +111,6 @@ class Cover:
                 ball = table[centre] = Ball(view.variance, now, view.places, centre)
                 pace = _NEW
             else:
-                table.move_to_end(centre)
                 gap, ball.seen = now - ball.seen, now
                 if gap > RECENT:
                     pace = _QUIET
@@ -131,20 +131,17 @@ class Cover:
             balls.append(ball)
         return balls, offsets, bursting
 
-    def grow(self, context: Context, radius: int, variance: float, crowd: float) -> Ball | None:
-        """A wide ball centred on the call, unless one of that radius holds it or it would be crowded."""
-        wide = self._wide
-        if context.count(None) > radius or any(
-            wide[s].radius == radius for s in self._index.holding(context)
-        ):
-            return None
-        matches = len(context) - radius
-        if sum([sum(map(eq, context, other)) >= matches for other in self.rang]) > crowd * len(self.rang):
-            return None
-        ball = Ball(variance, self.clock, self._everywhere, context)
-        ball.radius, ball.calls = radius, 1
-        self._add_wide(ball)
-        return ball
+    def grow(self, context: Context, radii: Sequence[int], variance: float, crowd: float) -> Iterator[Ball]:
+        """Wide balls centred on the call, of each radius that has none around it and would not be crowded."""
+        taken = {self._wide[slot].radius for slot in self._index.holding(context)}
+        for radius in radii:
+            if radius not in taken and context.count(None) <= radius:
+                if self._is_crowded(context, radius, crowd):
+                    return  # and so would any wider one be
+                ball = Ball(variance, self.clock, self._everywhere, context)
+                ball.radius, ball.calls = radius, 1
+                self._add_wide(ball)
+                yield ball
 
     def resting_on(self, values: Mapping[int, frozenset[str]]) -> Iterator[Ball]:
         """The balls whose centre has one of these values. Views that look at none of them are not read."""
@@ -197,6 +194,10 @@ class Cover:
             ball.radius = radius
             self._add_wide(ball)
 
+    def _is_crowded(self, centre: Context, radius: int, share: float) -> bool:
+        held = (True for other in self.rang if sum(map(ne, centre, other)) <= radius)
+        return any(islice(held, int(share * len(self.rang)), None))
+
     def _add_wide(self, ball: Ball) -> None:
         """At the limit it takes the place of the one unseen for longest."""
         wide, fields = self._wide, len(self._everywhere)
@@ -216,10 +217,14 @@ def _picker(places: tuple[int, ...]) -> "itemgetter[Any]":
     return itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1))
 
 
-def _prune(table: OrderedDict[Context, Ball]) -> None:
-    """Drop the ball unseen for longest. One that says much is only weakened, and the next goes instead."""
-    centre, ball = table.popitem(last=False)
-    if abs(ball.mean) > _WORTH_KEEPING:
-        table.popitem(last=False)
-        ball.mean *= 0.95
-        table[centre] = ball
+def _prune(table: dict[Context, Ball]) -> None:
+    """Drop the balls unseen for longest. As many again that say much may be only weakened instead."""
+    count = spare = len(table) // _PRUNED_AT_ONCE + 1
+    for ball in sorted(table.values(), key=attrgetter("seen")):
+        if abs(ball.mean) > _WORTH_KEEPING and spare:
+            ball.mean *= 0.998
+            spare -= 1
+        else:
+            del table[ball.centre]
+            if not (count := count - 1):
+                return

@@ -326,9 +326,8 @@ class BallLearner(Policy):
                 ball.variance = doubt if doubt < _MOST_VARIANCE * prior else _MOST_VARIANCE * prior
         if after - before > self._design.surprise:
             design = self._design
-            for radius in design.radii:
-                if grown := self._cover.grow(choice.context, radius, design.wide_variance, design.crowd):
-                    grown.mean = grown.variance * shift
+            for grown in self._cover.grow(choice.context, design.radii, design.wide_variance, design.crowd):
+                grown.mean = grown.variance * shift
         return after
 
     def _condemn_or_clear(self, choice: _Choice, spam: bool, weight: float) -> None:

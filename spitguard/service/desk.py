@@ -6,7 +6,7 @@ from collections import Counter
 from spitguard.bandit.policy import Action, Outcome
 from spitguard.screening.decision import Decision
 from spitguard.service.keeper import Keeper
-from spitguard.store.log_writing import call_rows, outcome_row
+from spitguard.store.log_writing import outcome_row
 
 
 class Desk:
@@ -47,4 +47,4 @@ class Desk:
     def _log(self, decision: Decision) -> None:
         self.decisions[decision.action] += 1
         note = self.hands_off if decision.action is not Action.ALLOW else None
-        self.keeper.batch.calls.append(call_rows(decision, note))
+        self.keeper.batch.decided.append((decision, note))

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import starmap
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 import orjson
 from pydantic import Field
 
+from spitguard.screening.decision import Decision
 from spitguard.screening.gatekeeper import Gatekeeper
 from spitguard.service.forked import in_a_copy
 from spitguard.store import edits, learned, log_writing
@@ -53,12 +55,20 @@ class StoreSettings(StrictModel):
 class Batch:
     """What the next transaction writes."""
 
+    decided: list[tuple[Decision, str | None]] = field(default_factory=list)
+    told: list[tuple[int, float, learned.Kind, str | None, Any]] = field(default_factory=list)
     calls: list[log_writing.CallRows] = field(default_factory=list)
     notes: list[tuple[str, str]] = field(default_factory=list)
     outcomes: list[tuple[Any, ...]] = field(default_factory=list)
     entries: list[learned.Entry] = field(default_factory=list)
     list_changes: list[edits.ListChange] = field(default_factory=list)
     cursors: list[tuple[str, int]] = field(default_factory=list)
+
+    def spell(self) -> None:
+        """Turn what was decided and told into rows. Done here, all at once, it holds up no call."""
+        self.calls += starmap(log_writing.call_rows, self.decided)
+        self.entries += [learned.Entry(*it[:4], orjson.dumps(it[4])) for it in self.told]
+        self.decided, self.told = [], []
 
     def put_back(self, earlier: "Batch") -> None:
         for name, rows in vars(self).items():
@@ -101,10 +111,9 @@ class Keeper:
         return bool(self._db and self.node)
 
     def journal(self, kind: learned.Kind, body: Any, origin: str | None = None) -> None:
+        """`body` must not change afterwards."""
         self._sequence += 1
-        self.batch.entries.append(
-            learned.Entry(self._sequence, time.time(), kind, origin, orjson.dumps(body))
-        )
+        self.batch.told.append((self._sequence, time.time(), kind, origin, body))
 
     async def flush(self, last: bool = False) -> None:
         """Write what is waiting, and take up the edits that people have made."""
@@ -173,6 +182,7 @@ class Keeper:
     ) -> list[tuple[int, learned.Kind, bytes]]:
         db = self._db
         assert db
+        batch.spell()
         tidy = time.monotonic() - self._tidied_at > _TIDY_SECONDS
         with plain_errors(self.directory):
             requests = edits.waiting_requests(db, taken, _REQUESTS_AT_ONCE)

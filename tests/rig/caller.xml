@@ -1,7 +1,7 @@
 <?xml version="1.0" encoding="ISO-8859-1" ?>
 <!-- Fields: the caller's number, its user agent, and milliseconds until it hangs up. It presses no key. -->
 <scenario name="caller">
-  <send retrans="500" start_rtd="1">
+  <send retrans="500">
     <![CDATA[
       INVITE sip:[service]@[remote_ip]:[remote_port] SIP/2.0
       Via: SIP/2.0/[transport] [local_ip]:[local_port];branch=[branch]
@@ -26,7 +26,7 @@
   </send>
   <recv response="100" optional="true"/>
   <recv response="180" optional="true"/>
-  <recv response="200" rrs="true" rtd="1">
+  <recv response="200" rrs="true">
     <action>
       <assignstr assign_to="text" value="[field2]"/>
       <todouble assign_to="hold" variable="text"/>

@@ -44,11 +44,6 @@ class Calling:
             *_, last = csv.DictReader(file, delimiter=";")
         return int(last["SuccessfulCall(C)"]), int(last["FailedCall(C)"])
 
-    def set_up_times(self):
-        """Milliseconds from each INVITE to its answer, given the option -trace_rtt."""
-        with next(self.folder.glob("*_rtt.csv")).open() as file:
-            return [float(row["response_time_ms"]) for row in csv.DictReader(file, delimiter=";")]
-
 
 @contextmanager
 def calling(folder, port, callers, rate, *options, host="127.0.0.1", callee="+12025550100"):
