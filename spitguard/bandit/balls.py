@@ -10,7 +10,7 @@ from spitguard.bandit.index import BallIndex
 from spitguard.bandit.policy import Context
 
 MAX_PER_VIEW = 8192
-MAX_WIDE = 256
+MAX_WIDE = 128
 RECENT, BUSY, YOUNG = 300, 35, 3000
 """Gaps and ages, counted in the site's calls so that they hold at any rate."""
 

@@ -69,7 +69,7 @@ class Design:
     histories: int
     radii: tuple[int, ...] = (3, 6)
     wide_variance: float = 15.0
-    surprise: float = 0.15
+    surprise: float = 0.2
     """A call that turns out this much likelier to be spam than was thought grows wide balls."""
     prior_score: float = -0.9
     burst: float = 4.3

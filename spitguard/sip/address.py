@@ -10,7 +10,7 @@ from spitguard.text import printable
 _QUOTED = r'"((?:[^"\\]++|\\.)*+)"'
 _HOST_PORT = r"(?:\[([0-9A-Fa-f:.]++)\]|([^\s:;?\[\]@<>,]++))(?:\s*+:\s*+([0-9]{1,5}+))?"
 _SIP_URI = re.compile(rf"((?i:sips?)):(?:([^@]*+)@)?{_HOST_PORT}(;[^?]*+)?(?:\?.*)?")
-_OTHER_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*+):([^;]*+)(.*)")
+_OTHER_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*+):(?=.)([^;]*+)(.*)")
 _NAME_ADDRESS = re.compile(rf"(?:{_QUOTED}[ \t]*+|([^<]*+))<([^>]*+)>(.*)")
 _VIA = re.compile(rf"(?i:SIP)\s*+/\s*+2\.0\s*+/\s*+([^\s/]++)\s++{_HOST_PORT}\s*+(;.*)?")
 _PARAM = re.compile(rf";\s*+([^;=\s]++)\s*+(?:=\s*+(?:{_QUOTED}|([^;\s]*+)))?")

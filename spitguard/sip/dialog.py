@@ -1,5 +1,6 @@
 """Dialogs (RFC 3261 section 12): what each request within a call must carry."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -7,6 +8,8 @@ from spitguard.sip.address import Uri, host_port, parse_address
 from spitguard.sip.link import DEFAULT_PORT, Hop, Wire
 from spitguard.sip.message import Header, Message, SipError
 from spitguard.sip.transactions import new_via
+
+_BLANK = re.compile(r"[ \t]")
 
 
 @dataclass(slots=True)
@@ -40,7 +43,7 @@ class Dialog:
     def retarget(self, message: Message) -> None:
         """Follow a Contact. It may name another port of our neighbour's, but never lead to another host."""
         contact = _uri(message.items("contact"))
-        if contact and " " not in contact.text:
+        if contact:
             self.target = contact.text
         nearest = _uri(self.routes) if self.routes else contact
         if nearest and nearest.host == self.hop.host and self.hop.transport == "UDP":
@@ -75,7 +78,7 @@ class Dialog:
         ]
         if method in ("INVITE", "UPDATE", "REFER", "NOTIFY"):
             own.append(self.contact)
-        return Message.request(method, uri, [*own, *headers], body)
+        return Message.request(method, _BLANK.sub("%20", uri), [*own, *headers], body)
 
 
 def _uri(addresses: list[str]) -> Uri | None:

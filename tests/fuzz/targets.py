@@ -28,6 +28,7 @@ def sip(data):
     with suppress(SipError):
         world.endpoint.receive(data, PEER)
     world.run_out()
+    return world
 
 
 def sdp(data):
