@@ -204,7 +204,10 @@ class BallLearner(Policy):
                         min(ball.haste, 0.0) if outcome.passed else max(ball.haste + haste, _LEAST_HASTE)
                     )
             if power != 1:
-                power = power if if_spam > 1 else sqrt(power)
+                if if_spam < 1:
+                    power = sqrt(power)
+                elif power < 0.5 and choice.own and choice.own.record == _LONGEST_RECORD:
+                    power = 0.0  # a regular is known to be brief, and only a test can tell more
                 if_spam, if_notice = if_spam**power, if_notice**power
         keys = None
         if action is not _ALLOW and outcome.passed is not None:

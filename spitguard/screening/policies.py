@@ -13,9 +13,13 @@ _NOTICE = {
     "A": {history.FIRST: 0.05, history.REGULAR: 0.9}
     | dict.fromkeys((history.REDIAL, history.SAME, history.OTHER), 0.6),
     "B": {history.SAME: 0.4, history.REGULAR: 0.8},
-    "": {},
+    "": {history.REGULAR: 0.5},
+    "unnamed": {},
 }
-"""The chance that a wanted call is a recording, for a named caller, by attestation and history."""
+"""The chance that a wanted call is a recording, for a named caller, by attestation and history.
+
+A call record does not say, and counts as B. Much of the world signs no call.
+"""
 _POWERS = {history.SAME: 0.3, history.REGULAR: 0.3, history.RAPID: 0.7}
 _STANDINGS = {
     kind: {
@@ -28,8 +32,10 @@ _STANDINGS = {
 
 def _standing(context: Context) -> Standing:
     by_level = _STANDINGS.get(context[_HISTORY]) or _STANDINGS[None]
+    if not context[_NAME]:
+        return by_level["unnamed"]
     attestation = context[_ATTESTATION]
-    return (attestation and context[_NAME] and by_level.get(attestation[0])) or by_level[""]
+    return by_level.get("B" if attestation is None else attestation[:1]) or by_level["unnamed"]
 
 
 def _places(*names: str) -> tuple[int, ...]:
