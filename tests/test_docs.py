@@ -34,20 +34,29 @@ def settings_of(model):
             yield name, field.description
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh", "python", "toml")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "sh", "python", "toml")], ids=lambda page: page.name
+)
 def test_examples_run(page, tmp_path):
     """A block whose first line is a comment that names a file is saved under that name."""
     program("curl")
     with service(tmp_path, state="served") as running:
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-        given = {"PATH": path, "URL": f"http://127.0.0.1:{running.http}", "TOKEN": running.token, "no_proxy": "*"}
+        given = {
+            "PATH": path,
+            "URL": f"http://127.0.0.1:{running.http}",
+            "TOKEN": running.token,
+            "no_proxy": "*",
+        }
         for kind, text in blocks(page, "sh", "python", "toml"):
             if named := re.match(r"# (\w+\.\w+)\n", text):
                 (tmp_path / named[1]).write_text(text)
                 assert named[1] != "spitguard.toml" or load_config(tmp_path / named[1])
                 continue
             command = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}[kind]
-            done = subprocess.run([*command, text], cwd=tmp_path, env=os.environ | given, capture_output=True, text=True)
+            done = subprocess.run(
+                [*command, text], cwd=tmp_path, env=os.environ | given, capture_output=True, text=True
+            )
             assert done.returncode == 0, done.stderr
 
 
@@ -66,17 +75,25 @@ def test_every_setting_command_endpoint_and_scenario_is_in_the_manual():
     def page(name):
         return (ROOT / "docs" / f"{name}.md").read_text()
 
-    for name, description in (pair for model in (Config, Scenario, Population, Campaigns) for pair in settings_of(model)):
+    for name, description in (
+        pair for model in (Config, Scenario, Population, Campaigns) for pair in settings_of(model)
+    ):
         assert re.search(rf"\| `{name}` \|.*\| {re.escape(description)} \|", page("settings")), name
     assert [name for name in get_command(app).commands if f"`{name}" not in page("commands")] == []
-    assert [one.path for group in GROUPS for one in group if f"`{one.method} {one.path}`" not in page("api")] == []
+    assert [
+        one.path for group in GROUPS for one in group if f"`{one.method} {one.path}`" not in page("api")
+    ] == []
     assert [name for name in shipped() if f"`{name}`" not in page("research")] == []
 
 
 def test_links_lead_somewhere():
-    links = [page.parent / link for page in PAGES for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())]
+    links = [
+        page.parent / link for page in PAGES for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+    ]
     assert links and [link for link in links if not link.exists()] == []
 
 
 def test_ci_calls_the_readme_s_test_command():
-    assert (ROOT / ".ci" / "run").read_text().splitlines()[-1] in (ROOT / "README.md").read_text().splitlines()
+    assert (ROOT / ".ci" / "run").read_text().splitlines()[-1] in (
+        ROOT / "README.md"
+    ).read_text().splitlines()

@@ -1,6 +1,7 @@
 """CMABFAS, the reference policy: Jung, Martin, Ernst and Leduc (2012), arXiv 1201.6181."""
 
 import math
+import sys
 from dataclasses import astuple, dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from spitguard.bandit.policy import (
     Outcome,
     Policy,
     Schema,
+    busiest,
 )
 from spitguard.bandit.reward import Reward
 
@@ -123,12 +125,11 @@ class Cmabfas(Policy):
         if self._is_full(scorer) and _has_room(scorer, {ball.level for ball in active}, context):
             cover.add(Ball(self.size, scorer.id, context, scorer.level + 1))
 
-    def balls(self) -> list[BallView]:
+    def balls(self, most: int = sys.maxsize) -> list[BallView]:
         fields = len(self._names)
         return [
             BallView(ball.id, ball.parent, ball.centre, fields >> ball.level, ball.calls, ball.failed, 0.0)
-            for cover in self.covers.values()
-            for ball in cover.balls
+            for ball in busiest((ball for cover in self.covers.values() for ball in cover.balls), most)
         ]
 
     @property

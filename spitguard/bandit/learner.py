@@ -3,6 +3,7 @@
 docs/learner.md gives the model and its reasons.
 """
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from math import copysign, erfc, exp, log, pi, sqrt
@@ -22,6 +23,7 @@ from spitguard.bandit.policy import (
     Outcome,
     Policy,
     Schema,
+    busiest,
 )
 from spitguard.bandit.reward import Reward
 
@@ -248,8 +250,8 @@ class BallLearner(Policy):
         for ball in self._cover.resting_on(values):
             ball.variance = max(ball.variance, ball.prior)
 
-    def balls(self) -> list[BallView]:
-        numbered = {ball: number for number, ball in enumerate(self._cover)}
+    def balls(self, most: int = sys.maxsize) -> list[BallView]:
+        numbered = {ball: number for number, ball in enumerate(busiest(self._cover, most))}
         views = []
         for ball, number in numbered.items():
             centre, parent = dict(zip(ball.places, ball.centre, strict=True)), self._cover.parent(ball)
@@ -258,7 +260,7 @@ class BallLearner(Policy):
             views.append(
                 BallView(
                     number,
-                    numbered[parent] if parent else None,
+                    numbered.get(parent) if parent else None,
                     whole,
                     ball.radius,
                     ball.calls,

@@ -1,11 +1,13 @@
 """What a policy is: the small interface between the Gatekeeper and anything that decides."""
 
+import heapq
 import math
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 Context = tuple[str | None, ...]
 """One value for each field. None is a value that is not known: it matches nothing, not even None."""
@@ -106,6 +108,18 @@ class BallView:
     suspicion: float
 
 
+class _Counted(Protocol):
+    calls: int
+    failed: int
+
+
+Counted = TypeVar("Counted", bound=_Counted)
+
+
+def busiest(balls: Iterable[Counted], most: int) -> list[Counted]:
+    return heapq.nlargest(most, list(balls), key=lambda ball: ball.calls + 3 * ball.failed)
+
+
 class Policy(ABC):
     """Chooses an action for each context and learns from outcomes. Times are seconds."""
 
@@ -140,7 +154,8 @@ class Policy(ABC):
         """Lose confidence in what rests on these values, given by place. A policy may ignore it."""
         return
 
-    def balls(self) -> list[BallView]:
+    def balls(self, most: int = sys.maxsize) -> list[BallView]:
+        """Those with the most calls, of which one that failed a test counts four times."""
         return []
 
     @property

@@ -11,10 +11,11 @@ from typing import Literal
 from spitguard.files.table import Row, column_key, phone_text
 from spitguard.replay.layouts import DISPOSITION, NAMES, Layout, find_layout
 from spitguard.replay.past import Account, PastCall
-from spitguard.replay.times import Order, find_order, needs_order, read_seconds, read_time
+from spitguard.replay.times import Order, find_order, has_fractions, needs_order, read_seconds, read_time
 from spitguard.screening import numbers
 
 _HEAD_ROWS = 30
+_NO_VALUE = re.compile(r"n/a|nan|null|none|\\N|#\D.*[!?A]", re.IGNORECASE)
 _CLID = re.compile(r"(.*?)\s*<([^<>]*)>\W*")
 _SQL_TYPE = re.compile(r"INTEGER|VARCHAR|UNIQUEIDENTIFIER", re.IGNORECASE)
 _ANSWERED = re.compile(r"answered|yes|y|true|1|completed?|connected|accepted", re.IGNORECASE)
@@ -47,7 +48,7 @@ def recorded_calls(
             raise ValueError(_EXPECTED if head else f"the file is empty; {_EXPECTED}")
         if not layout.columns.keys() & {"talk_seconds", "status", "answer"}:
             raise ValueError("no column gives talk time; name it, as in --columns talk_seconds=HEADING")
-        reader = _Reader(layout, hints)
+        reader = _Reader(layout, hints, head)
         for line, cells in chain(head, rows):
             if line < layout.first_line:
                 continue
@@ -70,7 +71,7 @@ def recorded_calls(
 
 
 class _Reader:
-    def __init__(self, layout: Layout, hints: Hints) -> None:
+    def __init__(self, layout: Layout, hints: Hints, head: list[Row]) -> None:
         self.order, self._region, self._layout = hints.order, hints.region, layout
         self._columns = columns = layout.columns
         self._places = [columns.get(role, -1) for role in NAMES]
@@ -78,6 +79,8 @@ class _Reader:
         self._width = 1 + max(columns.get(role, 0) for role in needed if layout.is_a_pbx or role != "status")
         self._widest = 1 + max(columns.values())
         self._clid = layout.headings.index("clid") if {"clid", "disposition"} <= {*layout.headings} else None
+        talk = columns.get("talk_seconds", 0)
+        self._fractions = has_fractions([cells[talk] for _, cells in head if talk < len(cells)])
         self._moment = -1.0
         self._alike: Counter[str] = Counter()
 
@@ -99,7 +102,7 @@ class _Reader:
             cells[place] for place in self._places
         )
         start = read_time(f"{day} {hour}" if hour else day, self.order)
-        seconds = read_seconds(talk)
+        seconds = read_seconds(talk, self._fractions)
         if way[:3].lower() == "out" and "caller" not in self._columns:
             caller, callee = callee, other
         elif "caller" not in self._columns:
@@ -108,7 +111,7 @@ class _Reader:
             name = clid[1].strip('" ')
         if clid := "<" in caller and _CLID.fullmatch(caller):
             name, caller = name or clid[1].strip('" '), clid[2]
-        number = numbers.normalise(phone_text(caller), self._region)
+        number = None if _NO_VALUE.fullmatch(caller) else numbers.normalise(phone_text(caller), self._region)
         line = phone_text(callee or dialled)
         line = numbers.normalise(line, self._region) or line
         answered = self._answered(seconds, answer, status, way)

@@ -16,7 +16,8 @@ _NUMERIC_DATE = re.compile(
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
-_GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
+_GROUPED = re.compile(r"([1-9]\d{0,2}(?:([,.'\s])\d{3})+)(?:(?!\2)[.,](\d+))?")
+_EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _UNAMBIGUOUS = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d|.*\d.*[a-z]{3}.*\d|[a-z]{3}.*\d.*\d{4}", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)")
 _UNITS = re.compile(r"(?:(\d+) *h\w* *)?(?:(\d+) *m\w* *)?(?:([\d.]+) *s\w*)?", re.IGNORECASE)
@@ -87,14 +88,21 @@ def _read_time(text: str, order: Order | None) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def read_seconds(text: str) -> float:
+def has_fractions(lengths: list[str]) -> bool:
+    """Whether a column's 1.250 or 1,250 is a second and a quarter, going by the cells around it."""
+    numbers = [text for text in lengths if _NUMBER.fullmatch(text) and text != "0"]
+    whole, either = sum(map(str.isdigit, numbers)), sum(map(bool, map(_EITHER.fullmatch, numbers)))
+    return either > whole or len(numbers) > whole + either
+
+
+def read_seconds(text: str, fractions: bool) -> float:
     """An empty cell is 0, and so is -1, which some logs give a missed call."""
     if text in ("", "-1"):
         return 0.0
     if text.isascii() and text.isdigit():
         seconds = float(text)
-    elif _GROUPED.fullmatch(text):
-        seconds = float(text.replace(",", ""))
+    elif (match := _GROUPED.fullmatch(text)) and not (fractions and _EITHER.fullmatch(text)):
+        seconds = float(re.sub(r"\D", "", match[1]) + f".{match[3] or 0}")
     elif _NUMBER.fullmatch(text):
         seconds = float(text.replace(",", "."))
     elif match := _CLOCK.fullmatch(text) or _UNITS.fullmatch(text):

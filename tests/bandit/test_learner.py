@@ -159,3 +159,13 @@ def test_people_who_share_a_robot_s_server_ring_even_before_any_of_their_calls_h
     assert count_tested(made["Phone"]) <= 3
     assert count_tested(made["Dialer"][40:]) == 80
     assert "to find out" in next(one for one in made["Dialer"] if one.action != "allow").reason
+
+
+def test_a_regular_who_is_always_brief_costs_no_more_than_the_probes_when_nobody_is_ever_tested():
+    office, made = Office(), []
+    for n in range(3000):
+        brief = n % 5 == 0
+        caller = "+16175550133" if brief else f"+1312555{n % 90:04}"
+        made.append(office.gate.screen_record(caller, LINE, None, None, NOW + 3600 * n))
+        office.gate.report(made[-1].id, Outcome(None, True, 8 if brief else office.rng.expovariate(1 / 120)))
+    assert count_tested(made) <= 6

@@ -121,3 +121,19 @@ def test_simulated_traffic_replays_alike_as_a_capture_and_as_records(tmp_path):
     captured, recorded = (json.loads(spitguard("replay", file, "--json").stdout) for file in files)
     assert captured["screened"] == recorded["screened"] == captured["answered"] == 600
     assert captured["talk_seconds"] == pytest.approx(recorded["talk_seconds"], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("cells", "last"),
+    [
+        ("74|1.250", 1250),
+        ("74|1,250", 1250),
+        ("74|1 250,5", 1250.5),
+        ("74.031|1.250", 1.25),
+        ("7,5|1,250", 1.25),
+    ],
+)
+def test_a_mark_before_three_digits_is_read_as_the_column_suggests(tmp_path, cells, last):
+    rows = [f"2026-12-14 09:3{n};#N/A;{cell}" for n, cell in enumerate(cells.split("|"))]
+    calls, _ = read(tmp_path, "\n".join(["start;caller;talk_seconds", *rows]))
+    assert (calls[-1].caller, calls[-1].talk_seconds) == (None, last)

@@ -1,6 +1,5 @@
 """The endpoints that show how the service is doing and what it has learned."""
 
-import heapq
 import time
 from dataclasses import dataclass
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from spitguard import __version__
-from spitguard.bandit.policy import BallView, Policy
+from spitguard.bandit.policy import BallView
 from spitguard.screening.drift.event import DriftEvent
 from spitguard.screening.fields import LABELS
 from spitguard.screening.groups import Campaign
@@ -108,8 +107,4 @@ async def drift(site: Site) -> list[DriftEvent]:
 async def balls(site: Site, query: Most) -> Balls:
     """The learner's busiest balls."""
     policy = site.desk.gate.policy
-    return Balls(list(LABELS.values()), policy.size, await site.look(lambda: _busiest(policy, query.limit)))
-
-
-def _busiest(policy: Policy, limit: int) -> list[BallView]:
-    return heapq.nlargest(limit, policy.balls(), key=lambda ball: ball.calls + 3 * ball.failed)
+    return Balls(list(LABELS.values()), policy.size, await site.look(lambda: policy.balls(query.limit)))
