@@ -207,17 +207,19 @@ def parse(data: bytes) -> Message:
     body = rest[0] if rest else b""
     start, *lines = _lines(head.rstrip(b"\r\n"))
     version = "2.0"
-    parts = map(str.partition, lines[:MAX_HEADERS], repeat(":"))
-    headers = [(name, value.strip(" \t")) for name, colon, value in parts if colon]
     if match := _REQUEST_LINE.fullmatch(start):
         method, uri, version = match.groups()
-        message = Message(method, uri, None, "", headers, body)
+        message = Message(method, uri, None, "", (), body)
     elif match := _STATUS_LINE.fullmatch(start):
-        message = Message(None, "", int(match[1]), match[2] or "", headers, body)
+        message = Message(None, "", int(match[1]), match[2] or "", (), body)
     elif start:
         raise SipError(f"not a SIP request line or status line: {start[:60]!r}")
     else:
         raise SipError("the message is empty")
+    headers = [line.partition(":") for line in lines[:MAX_HEADERS] if ":" in line]
+    if headers:
+        names, _, values = zip(*headers, strict=False)
+        message._layout, message._values = _layout(names), tuple(map(str.strip, values, repeat(" \t")))
     try:
         _check_lines(version, lines, len(headers))
         _check_headers(message)
