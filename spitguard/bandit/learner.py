@@ -4,22 +4,30 @@ docs/learner.md gives the model and its reasons.
 """
 
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from math import copysign, erfc, exp, log, pi, sqrt
+from collections.abc import Mapping
+from math import copysign, erfc, exp, log, sqrt
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
-from spitguard.bandit.balls import Ball, Cover, View
+from spitguard.bandit.balls import Ball, Cover
+from spitguard.bandit.choice import BallChoice
+from spitguard.bandit.design import Design
 from spitguard.bandit.habits import Habits
+from spitguard.bandit.keys import (
+    DENSITY,
+    HALF_ROOT,
+    UNSURPRISING,
+    fade_keys,
+    keys_score,
+    pass_chance,
+    update_keys,
+)
 from spitguard.bandit.policy import (
     ARMS,
     Action,
     BallView,
     Choice,
     Context,
-    Evidence,
-    Explanation,
     Outcome,
     Policy,
     Schema,
@@ -27,16 +35,10 @@ from spitguard.bandit.policy import (
 )
 from spitguard.bandit.reward import Reward
 
-_HALF_ROOT, _DENSITY = sqrt(0.5), 1 / sqrt(2 * pi)
 _ALLOW, _DIGIT, _CODE = ARMS
-_LEAST_PASS, _PASS_RANGE = 0.02, 0.93
-"""Spam passes the one-key test with a chance between 2% and 95%."""
 _NOTICE_LOSS = 1.0
 """What a lost notice costs beyond its talk time, as a share of `Reward.stopped`."""
 _NOTICES_FAIL = 0.7
-_KEYS_FADE = 0.99
-"""A failed code says nothing of keys, so that belief fades until the cheaper test is tried again."""
-_UNSURPRISING = 0.01
 _BALL_DRIFT, _PACE_DRIFT, _MOST_VARIANCE = 0.001, 0.01, 1.5
 _SURE, _PROVEN = 0.75, 3
 _PROBES_A_CALL, _MOST_PROBES = 1 / 800, 3.0
@@ -46,86 +48,9 @@ _FOUNDING_CALLS = 8
 """How many calls must have gone as people's do, before a new sender is news."""
 _PEAK_FADE, _NEAR_PEAK = 0.97, 0.7
 
-_PROBE = "calls like it have been unusually short, and one of them is tested to find out why"
 
-_mean, _haste = attrgetter("mean"), attrgetter("haste")
+_haste = attrgetter("haste")
 _summary = attrgetter("mean", "calls", "failed", "short")
-
-
-class Standing(NamedTuple):
-    """What is known of a caller besides the balls."""
-
-    history: int
-    """Which kind of calling history they have. 0 is a first call."""
-    power: float
-    """How much their short call counts, beside a stranger's: less, as one person's calls are alike."""
-    notice: float
-    """The chance that a wanted call like this is a recording, such as a pharmacy's reminder."""
-
-
-@dataclass(frozen=True)
-class Design:
-    views: tuple[View, ...]
-    """The first is the caller's own, which keeps their record and takes a person's verdict."""
-    standing: Callable[[Context], Standing]
-    histories: int
-    radii: tuple[int, ...] = (3, 6)
-    wide_variance: float = 15.0
-    surprise: float = 0.2
-    """A call that turns out this much likelier to be spam than was thought grows wide balls."""
-    prior_score: float = -0.9
-    burst: float = 4.3
-    """Added to a first call's score for each young ball that has just had another call."""
-    caution: float = 0.7
-    """Taken off the score while no test has been failed at this site."""
-    probe: float = 3.0
-    """The caller's record, or until then any ball's haste, at which a call is tested to find out."""
-    optimism: float = 0.9
-    """How readily the cheaper test is tried on spam that is not known to pass it."""
-    record: float = 0.3
-    """How far a caller's own record moves the score. Only one who has failed a test is harmed by it."""
-    crowd: float = 1 / 8
-    """No wide ball is grown that would hold more than this share of the latest calls that rang."""
-    learns_habits: bool = True
-
-
-@dataclass(slots=True)
-class _Choice(Choice):
-    suspicion: float = field()
-    own: Ball | None
-    balls: list[Ball]
-    paces: list[Ball]
-    bursting: list[Ball]
-    bonus: float
-    standing: Standing
-    context: Context
-    names: tuple[str, ...]
-    rewards: tuple[float, float, float]
-    then: list[tuple[float, int, int, int]]
-
-    def explain(self) -> Explanation:
-        share = self.bonus / len(self.bursting) if self.bonus else 0.0
-        weighed = [
-            (mean + share * (ball in self.bursting), calls - 1, failed, short, ball)
-            for ball, (mean, calls, failed, short) in zip(self.balls, self.then, strict=False)
-            if calls > 1
-        ]
-        sign = 1 if self.action is _ALLOW else -1
-        weighed.sort(key=lambda each: sign * each[0])
-        evidence = [
-            Evidence(
-                tuple([self.names[at] for at in ball.shared_with(self.context)]), calls, failed, weight, short
-            )
-            for weight, calls, failed, short, ball in (weighed[:3] + weighed[3:][-1:])
-        ]
-        probe = self.action is not _ALLOW and max(self.rewards) == self.rewards[0]
-        return Explanation(
-            dict(zip(ARMS, self.rewards, strict=True)), tuple(evidence), _PROBE if probe else None
-        )
-
-    def anchors(self) -> list[Context]:
-        narrow = sorted([ball for ball in self.balls if not ball.radius], key=_mean, reverse=True)
-        return [ball.centre for ball in narrow[:2] if 2 * ball.mean >= narrow[0].mean > 0]
 
 
 class BallLearner(Policy):
@@ -155,15 +80,15 @@ class BallLearner(Policy):
         own = balls[0] if context[self._lead] else None
         if own and (own.record < 0 or own.failed):
             score += design.record * own.record
-        spam = 0.5 * erfc(-score * _HALF_ROOT)
+        spam = 0.5 * erfc(-score * HALF_ROOT)
 
         # What each test gains over letting the call ring. Stopping a wanted caller earns nothing.
         notice, saved = standing.notice, spam * (stopped - habits.spam_talk)
         people_talk = (1 - spam) * (1 - notice) * habits.people_talk
         notice_loss = (1 - spam) * notice * (habits.spam_talk + _NOTICE_LOSS * stopped)
-        keys, keys_spread = _keys_score(offsets) if spam > 0.1 else (0.0, 1.0)
+        keys, keys_spread = keys_score(offsets) if spam > 0.1 else (0.0, 1.0)
         hope = design.optimism * (1 - 1 / keys_spread) * spam * spam
-        passes = _LEAST_PASS + _PASS_RANGE * 0.5 * erfc((hope - keys) * _HALF_ROOT)
+        passes = pass_chance(keys - hope)
         digit = saved * (1 - passes) - people_talk * habits.people_fail[0] - notice_loss - self._costs[0]
         code = saved * (1 - habits.spam_passes_code) - people_talk * habits.people_fail[1]
         code -= notice_loss + self._costs[1]
@@ -176,7 +101,7 @@ class BallLearner(Policy):
             self._cover.rang.append(context)
         ring = people_talk + (spam + (1 - spam) * notice) * habits.spam_talk
         rewards, then = (ring, ring + digit, ring + code), list(map(_summary, balls))
-        return _Choice(
+        return BallChoice(
             action, spam, own, balls, paces, bursting, bonus, standing, context, self._names, rewards, then
         )
 
@@ -189,7 +114,7 @@ class BallLearner(Policy):
         choice: Choice | None = None,
         weight: float = 1.0,
     ) -> None:
-        choice = choice if isinstance(choice, _Choice) else self.recall(context, now)
+        choice = choice if isinstance(choice, BallChoice) else self.recall(context, now)
         habits, notice = self._habits, choice.standing.notice
         if_spam = if_notice = if_person = 1.0
         place = test = -1
@@ -216,8 +141,8 @@ class BallLearner(Policy):
             test, notice = int(action is _CODE), notice * _NOTICES_FAIL
             passes = habits.spam_passes_code
             if action is _DIGIT:
-                keys = _keys_score(choice.balls + choice.paces)
-                passes = _LEAST_PASS + _PASS_RANGE * 0.5 * erfc(-keys[0] * _HALF_ROOT)
+                keys = keys_score(choice.balls + choice.paces)
+                passes = pass_chance(keys[0])
             if outcome.passed:
                 if_spam, if_notice, if_person = if_spam * passes, 0.0, 1 - habits.people_fail[test]
                 self._proof = max(0.0, self._proof - 0.2 * weight)
@@ -228,15 +153,14 @@ class BallLearner(Policy):
                 for ball in choice.balls:
                     ball.failed += 1
                 if test:
-                    for ball in choice.balls + choice.paces:
-                        ball.keys *= _KEYS_FADE
+                    fade_keys(choice.balls + choice.paces)
         ratio = if_spam / (notice * if_notice + (1 - notice) * if_person)
         spam = self._update(choice, ratio**weight)
         if self._founding:
             self._founding -= ratio < 0.5
             self._cover.founded = self._cover.clock
         if keys:
-            _update_keys(choice, *keys, bool(outcome.passed), spam * weight)
+            update_keys(choice.balls + choice.paces, *keys, bool(outcome.passed), spam * weight)
         if self._design.learns_habits:
             sure = spam > _SURE and self._proof > _PROVEN
             habits.note(outcome, test, place, (1 - spam) * weight, spam * weight * sure)
@@ -255,7 +179,7 @@ class BallLearner(Policy):
         views = []
         for ball, number in numbered.items():
             centre, parent = dict(zip(ball.places, ball.centre, strict=True)), self._cover.parent(ball)
-            alone = 0.5 * erfc(-ball.mean / sqrt(1 + ball.prior) * _HALF_ROOT)
+            alone = 0.5 * erfc(-ball.mean / sqrt(1 + ball.prior) * HALF_ROOT)
             whole = tuple(map(centre.get, range(len(self._names))))
             views.append(
                 BallView(
@@ -283,11 +207,11 @@ class BallLearner(Policy):
         self._habits.restore(state["habits"])
         self._proof, self._probes, self._peak, self._founding = state["outset"]
 
-    def recall(self, context: Context, now: float) -> _Choice:
+    def recall(self, context: Context, now: float) -> BallChoice:
         probes = self._probes
         choice = self.decide(context, now)
         self._probes = probes
-        assert isinstance(choice, _Choice)
+        assert isinstance(choice, BallChoice)
         return choice
 
     def _probing(self, balls: list[Ball], own: Ball | None, spam: float) -> bool:
@@ -305,7 +229,7 @@ class BallLearner(Policy):
         self._probes -= 1
         return True
 
-    def _update(self, choice: _Choice, ratio: float) -> float:
+    def _update(self, choice: BallChoice, ratio: float) -> float:
         """Match the moments of the posterior, given a likelihood ratio for spam. Returns its chance."""
         if own := choice.own:
             record = own.record + log(ratio)
@@ -316,12 +240,12 @@ class BallLearner(Policy):
             variance += ball.variance
         spread = sqrt(variance)
         score = mean / spread
-        before = 0.5 * erfc(-score * _HALF_ROOT)
+        before = 0.5 * erfc(-score * HALF_ROOT)
         evidence = before * ratio + 1 - before
         after = before * ratio / evidence
-        if -_UNSURPRISING < after - before < _UNSURPRISING:
+        if -UNSURPRISING < after - before < UNSURPRISING:
             return after
-        pull = (ratio - 1) * _DENSITY * exp(-0.5 * score * score) / evidence
+        pull = (ratio - 1) * DENSITY * exp(-0.5 * score * score) / evidence
         shift, shrink = pull / spread, pull * (pull + score) / variance
         for offsets, drift in ((choice.balls, _BALL_DRIFT), (choice.paces, _PACE_DRIFT)):
             for ball in offsets:
@@ -335,7 +259,7 @@ class BallLearner(Policy):
                 grown.mean = grown.variance * shift
         return after
 
-    def _condemn_or_clear(self, choice: _Choice, spam: bool, weight: float) -> None:
+    def _condemn_or_clear(self, choice: BallChoice, spam: bool, weight: float) -> None:
         """A verdict moves all of a call's balls as a test would, and the caller's own as far as it takes."""
         sign = 1 if spam else -1
         self._update(choice, _VERDICT_RATIO ** (sign * weight))
@@ -345,24 +269,3 @@ class BallLearner(Policy):
             spread = sqrt(1 + sum(ball.variance for ball in offsets))
             short_of = _VERDICT_SCORE * spread - sign * (self._base + sum(ball.mean for ball in offsets))
             own.mean += sign * weight * max(short_of, 0.0)
-
-
-def _keys_score(offsets: list[Ball]) -> tuple[float, float]:
-    """The probit score for passing the one-key test if the call is spam, and its spread."""
-    mean, variance = 0.0, 1.0
-    for ball in offsets:
-        mean += ball.keys
-        variance += ball.keys_variance
-    spread = sqrt(variance)
-    return mean / spread - 0.2, spread
-
-
-def _update_keys(choice: _Choice, score: float, spread: float, passed: bool, spam: float) -> None:
-    passes = _LEAST_PASS + _PASS_RANGE * 0.5 * erfc(-score * _HALF_ROOT)
-    pull = spam * _PASS_RANGE * _DENSITY * exp(-0.5 * score * score) / (passes if passed else passes - 1)
-    if abs(pull) > _UNSURPRISING:
-        shift, shrink = pull / spread, pull * (pull + score) / (spread * spread)
-        for ball in choice.balls + choice.paces:
-            own = ball.keys_variance
-            ball.keys += own * shift
-            ball.keys_variance = min(own - own * own * shrink + 0.0004 * ball.prior, 2 * ball.prior)

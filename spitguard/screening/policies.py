@@ -2,7 +2,8 @@
 
 from spitguard.bandit.balls import View
 from spitguard.bandit.cmabfas import Cmabfas
-from spitguard.bandit.learner import BallLearner, Design, Standing
+from spitguard.bandit.design import Design, Standing
+from spitguard.bandit.learner import BallLearner
 from spitguard.bandit.policy import Context, Policy
 from spitguard.bandit.reward import Reward
 from spitguard.screening import history
