@@ -95,7 +95,7 @@ class BallLearner(Policy):
         action = _ALLOW
         if digit > 0 or code > 0:
             action = _DIGIT if digit >= code else _CODE
-        elif notice <= 0.5 and self._probing(balls, own, spam):
+        elif notice < 0.5 and self._probing(balls, own, spam):
             action = _DIGIT
         else:
             self._cover.rang.append(context)
