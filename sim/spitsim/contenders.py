@@ -58,7 +58,7 @@ _KNOWN = ABLATIONS | {
     OURS: _ours(),
     PEER: Contender({str(tuning): partial(vw.VowpalWabbit, tuning=tuning) for tuning in vw.GRID}),
     "cmabfas": Contender(
-        {f"c = {c}, λ = {size}": partial(_cmabfas, c, size) for c in (0.1, 0.3) for size in (0.25, 1.0)}
+        {f"c = {c}, λ = {size}": partial(_cmabfas, c, size) for c in (0.3, 0.6, 1.0) for size in (0.01, 0.25)}
     ),
     "test-once": Contender({"": lambda *_: OnePassEach()}),
     "blocklist": Contender({"": lambda *_: Blocklist()}, labelled=0.5),

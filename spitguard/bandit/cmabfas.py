@@ -76,7 +76,7 @@ class Cmabfas(Policy):
     """
 
     def __init__(
-        self, schema: Schema, reward: Reward, confidence: float = 0.3, lipschitz: float = 1.0
+        self, schema: Schema, reward: Reward, confidence: float = 0.6, lipschitz: float = 0.01
     ) -> None:
         self._names, self._reward = schema.names, reward
         self._confidence, self._lipschitz = confidence, lipschitz
