@@ -38,7 +38,7 @@ from spitguard.bandit.reward import Reward
 _ALLOW, _DIGIT, _CODE = ARMS
 _NOTICE_LOSS = 1.0
 """What a lost notice costs beyond its talk time, as a share of `Reward.stopped`."""
-_NOTICES_FAIL = 0.7
+_NOTICES_FAIL, _LIKELY_NOTICE = 0.7, 0.1
 _BALL_DRIFT, _PACE_DRIFT, _MOST_VARIANCE = 0.001, 0.01, 1.5
 _SURE, _PROVEN = 0.75, 3
 _PROBES_A_CALL, _MOST_PROBES = 1 / 800, 3.0
@@ -95,7 +95,7 @@ class BallLearner(Policy):
         action = _ALLOW
         if digit > 0 or code > 0:
             action = _DIGIT if digit >= code else _CODE
-        elif notice < 0.5 and self._probing(balls, own, spam):
+        elif notice < _LIKELY_NOTICE and self._probing(balls, own, spam):
             action = _DIGIT
         else:
             self._cover.rang.append(context)

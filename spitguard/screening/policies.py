@@ -13,7 +13,7 @@ _NAME, _ATTESTATION, _HISTORY = map(SCHEMA.names.index, ("name", "attestation", 
 _NOTICE = {
     "A": {history.FIRST: 0.05, history.REGULAR: 0.9}
     | dict.fromkeys((history.REDIAL, history.SAME, history.OTHER), 0.6),
-    "B": {history.SAME: 0.4, history.REGULAR: 0.8},
+    "B": {history.OTHER: 0.2, history.SAME: 0.4, history.REGULAR: 0.8},
     "": {history.REGULAR: 0.5},
     "unnamed": {},
 }
