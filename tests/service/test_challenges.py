@@ -1,6 +1,7 @@
 """Tests of callers, taken by a scripted phone that listens to the digits."""
 
 import asyncio
+import gc
 
 import psutil
 import pytest
@@ -152,8 +153,12 @@ async def test_no_port_task_or_timer_is_left(tmp_path):
         config = load_config(None, options | {"http.listen": "127.0.0.1:0", "screening.force": "press_digit"})
         async with started(config) as service:
             idle = held()[0]
+            gc.disable()
             await asyncio.to_thread(one_of_each, caller, callee, port)
             await asyncio.sleep(0.1)
+            in_cycles = [one for one in gc.get_objects() if type(one).__name__ == "TestedCall"]
+            gc.enable()
+            assert not in_cycles
             board, table = service.board, service.board.endpoint.table
             assert not (board.calls or board.testing or board.endpoint.legs or table.servers or table.clients)
             assert (held()[0], len(board.pool)) == (idle, 0)

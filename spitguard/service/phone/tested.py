@@ -120,6 +120,7 @@ class TestedCall(Call):
         self._examiner.testing.discard(self)
         if self._task and self._task is not asyncio.current_task():
             self._task.cancel()
+        self._task = None  # a cancelled task holds this call, and the cycle would wait for a full collection
         for audio in self._audio.values():
             audio.close()
         super().end(*cause, **details)
