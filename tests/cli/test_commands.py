@@ -64,7 +64,8 @@ def test_a_recipe_s_settings_are_in_order_and_an_edited_file_is_kept(tmp_path, n
 
 def test_the_systemd_unit_starts_this_installation(tmp_path):
     spitguard("recipe", "systemd", tmp_path)
-    assert f"ExecStart={sys.executable} -m spitguard serve" in (tmp_path / "spitguard.service").read_text()
+    unit = (tmp_path / "spitguard.service").read_text()
+    assert f"ExecStart={sys.executable} -m spitguard serve" in unit and str(tmp_path) not in unit
 
 
 def test_help_loads_nothing_heavy():
