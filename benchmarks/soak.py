@@ -6,21 +6,19 @@ from pathlib import Path
 from benchmarks.callers import mixed_callers
 from benchmarks.figure import Figure, megabytes
 from tests.rig import sipp
-from tests.rig.kamailio import hooked, kamailio
+from tests.rig.kamailio import SPEEDED_UP, hooked, kamailio
 from tests.rig.machine import free_port
 from tests.rig.service import service
 
 _RATE = 100
-_SPEEDED_UP = {"stopped": 4, "press_digit_cost": 0.8, "enter_code_cost": 1.4}
-"""Calls last a 25th as long as on a real line, and so do the reward's figures."""
 
 
 def run(folder: Path, quick: bool) -> list[Figure]:
     port, callers, sizes = free_port(), mixed_callers(_RATE * (5 if quick else 1200), 4000, robots=0.3), []
-    settings = {f"screening.reward.{key}": value for key, value in _SPEEDED_UP.items()}
+    settings = hooked(folder, port, **SPEEDED_UP, **{"store.retention_days": 0.003})
     with (
         sipp.answering(folder) as callee,
-        service(folder, hooked(folder, port, **settings, **{"store.retention_days": 0.003})) as running,
+        service(folder, settings) as running,
         kamailio(folder, port, callee),
         sipp.calling(folder, port, callers, _RATE) as calling,
     ):

@@ -10,6 +10,12 @@ from tests.rig.phones import Phone
 from tests.rig.service import spitguard
 
 STOCK = Path("/etc/kamailio/kamailio.cfg")
+SPEEDED_UP = {
+    "screening.reward.stopped": 4,
+    "screening.reward.press_digit_cost": 0.8,
+    "screening.reward.enter_code_cost": 1.4,
+}
+"""The reward's figures for calls that last a 25th as long as on a real line."""
 
 
 def hooked(folder, port, **more):

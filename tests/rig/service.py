@@ -59,6 +59,11 @@ class Service:
         assert status < 300, reply
         return json.loads(reply or "null")
 
+    def screen(self, invite, source):
+        status, reply = self.fetch(f"/v1/screen?source={source}", invite, Content_Type="message/sip")
+        assert status == 200, reply
+        return json.loads(reply)
+
     def calls(self, ended=0):
         """The log, oldest first, once so many calls in it have ended."""
 

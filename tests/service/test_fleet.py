@@ -22,9 +22,7 @@ def node(folder, port, name, **more):
 def call(running, n, robot=True):
     sender = f'"Card Services" <sip:+1415{200 + n % 700}0111@example.com>' if robot else None
     message = invite(f"+1312555{n % 20:04}", sender=sender, agent="Dialer" if robot else "Phone")
-    decision = json.loads(
-        running.fetch(f"/v1/screen?source=127.0.{int(robot)}.9", message, Content_Type="message/sip")[1]
-    )
+    decision = running.screen(message, f"127.0.{int(robot)}.9")
     outcome = {"answered": True, "talk_seconds": 4 if robot else 100}
     if decision["action"] != "allow":
         outcome = {"passed": False} if robot else outcome | {"passed": True}

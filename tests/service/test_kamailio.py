@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.rig import sipp
-from tests.rig.kamailio import hooked, kamailio
+from tests.rig.kamailio import SPEEDED_UP, hooked, kamailio
 from tests.rig.machine import free_port, wait_for
 from tests.rig.phones import Phone
 from tests.rig.service import service, spitguard
@@ -43,8 +43,7 @@ def connect(it, caller=None, **dialling):
 def test_robots_end_up_tested_and_stopped_while_the_others_ring(tmp_path):
     """Time runs 25 times as fast as on a real line, so the reward's figures are a 25th of their defaults."""
     rng, port = Random(1), free_port()
-    reward = {"stopped": 4, "press_digit_cost": 0.8, "enter_code_cost": 1.4}
-    settings = hooked(tmp_path, port, **{f"screening.reward.{key}": value for key, value in reward.items()})
+    settings = hooked(tmp_path, port, **SPEEDED_UP)
     people = [
         (f"+1312{rng.randrange(200, 999)}0{n:03}", f"Phone {n % 3}", rng.randint(2500, 6000))
         for n in range(90)

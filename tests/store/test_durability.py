@@ -21,11 +21,7 @@ ROBOT = "+14155550111"
 
 def robot_calls(running, count):
     for _ in range(count):
-        status, reply = running.fetch(
-            "/v1/screen?source=127.0.0.9", invite(ROBOT), Content_Type="message/sip"
-        )
-        decision = json.loads(reply)
-        assert status == 200
+        decision = running.screen(invite(ROBOT), "127.0.0.9")
         outcome = (
             {"answered": True, "talk_seconds": 3} if decision["action"] == "allow" else {"passed": False}
         )
