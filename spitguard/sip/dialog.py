@@ -10,6 +10,17 @@ from spitguard.sip.message import Header, Message, SipError
 from spitguard.sip.transactions import new_via
 
 _BLANK = re.compile(r"[ \t]")
+_TAG = re.compile(r";\s*tag\s*=\s*([^;>\s]*)(?=[^>]*$)", re.IGNORECASE)
+
+
+def tag_of(address: str | None) -> str | None:
+    """The tag of a From or To header, however ill-formed the rest is."""
+    match = _TAG.search(address or "")
+    return match[1] if match else None
+
+
+def with_tag(address: str, tag: str) -> str:
+    return f"{_TAG.sub('', address)};tag={tag}"
 
 
 @dataclass(slots=True)
@@ -29,7 +40,8 @@ class Dialog:
         """Section 12.1.1."""
         sender = invite.get("from") or ""
         to = invite.get("to") or f"<{invite.uri}>"
-        dialog = cls(wire, hop, invite.call_id, f"{to};tag={tag}", sender, parse_address(sender).uri.text)
+        target = _uri([sender]) or f"sip:{host_port(hop.host, hop.port)}"
+        dialog = cls(wire, hop, invite.call_id, with_tag(to, tag), sender, str(target))
         dialog.routes = invite.items("record-route")
         dialog.retarget(invite)
         return dialog
@@ -50,6 +62,11 @@ class Dialog:
             self.hop = Hop("UDP", self.hop.host, nearest.port or DEFAULT_PORT)
 
     @property
+    def replaces(self) -> str:
+        """How the other side would have this dialog named in a Replaces header (RFC 3891)."""
+        return f"{self.call_id};to-tag={tag_of(self.remote) or ''};from-tag={tag_of(self.local)}"
+
+    @property
     def contact(self) -> Header:
         transport = ";transport=tcp" * (self.hop.transport == "TCP")
         return "contact", f"<sip:spitguard@{host_port(*self.wire.address(self.hop))}{transport}>"
@@ -62,7 +79,7 @@ class Dialog:
         sequence: int | None = None,
         hops: int = 70,
     ) -> Message:
-        """Section 12.2.1.1. Only an ACK is given its `sequence`."""
+        """Section 12.2.1.1. Without a `sequence` it takes the next."""
         self.sequence += sequence is None
         uri, routes = self.target, self.routes
         if (first := _uri(routes)) and "lr" not in first.params:  # a strict router

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from spitguard.sip.address import Via, parse_address, parse_via, quote
-from spitguard.sip.dialog import Dialog
-from spitguard.sip.legs import Legs, acknowledge
+from spitguard.sip.address import Via, parse_params, parse_via, quote
+from spitguard.sip.dialog import Dialog, tag_of
+from spitguard.sip.legs import Leg, Legs, acknowledge
 from spitguard.sip.link import Clock, Hop, Wire
 from spitguard.sip.message import Header, Message, SipError, parse
 from spitguard.sip.transactions import (
@@ -20,8 +20,7 @@ from spitguard.sip.transactions import (
     token,
 )
 
-ALLOW = ("allow", "INVITE, ACK, CANCEL, BYE, OPTIONS, INFO, UPDATE, PRACK")
-_EXTENSIONS = ("100rel", "timer")
+ALLOW = ("allow", "INVITE, ACK, CANCEL, BYE, OPTIONS, INFO, UPDATE, PRACK, REFER, NOTIFY")
 
 
 class Endpoint:
@@ -53,6 +52,13 @@ class Endpoint:
         for transaction in [one for one in self.table.clients.values() if one.hop == hop]:
             transaction.fail(503)
 
+    def replaced_by(self, invite: Message) -> Leg | None:
+        """The leg that an INVITE's Replaces header names (RFC 3891)."""
+        call_id, _, tail = (invite.get("replaces") or "").partition(";")
+        tags = parse_params(f";{tail}")
+        leg = self.legs.get((call_id.strip(), tags.get("to-tag")))
+        return leg if leg and tag_of(leg.dialog.remote) == tags.get("from-tag") else None
+
     def _request(self, request: Message, source: Hop) -> None:
         via, method, table = _top_via(request), request.method, self.table
         key = server_key(request, via, source, "INVITE" if method in ("ACK", "CANCEL") else method)
@@ -60,7 +66,7 @@ class Endpoint:
         if method == "ACK":
             if known and known.status >= 300:
                 known.finish()
-            elif leg := self.legs.get((request.call_id, _to_tag(request))):
+            elif leg := self.legs.get((request.call_id, tag_of(request.get("to")))):
                 leg.receive_ack(request)
             return
         request, hop = answer_to(request, via, source)
@@ -70,7 +76,7 @@ class Endpoint:
             known.repeat()
         elif table.repeat(key):
             return
-        elif tag := _to_tag(request):
+        elif tag := tag_of(request.get("to")):
             if leg := self.legs.get((request.call_id, tag)):
                 leg.receive(ServerTransaction(table, key, request, hop))
             else:
@@ -83,13 +89,11 @@ class Endpoint:
     def _objection(self, request: Message) -> tuple[int, list[Header]] | None:
         """The answer to a request outside any dialog, unless it begins a call."""
         if request.method not in ("INVITE", "OPTIONS"):
-            return 481 if request.method in ("BYE", "INFO", "UPDATE", "PRACK") else 405, [ALLOW]
+            return 481 if request.method in ALLOW[1].split(", ") else 405, [ALLOW]
         if self.busy():
             return 503, []
         if request.method == "OPTIONS":
             return 200, [ALLOW, ("accept", "application/sdp")]
-        if unknown := [name for name in request.items("require") if name.lower() not in _EXTENSIONS]:
-            return 420, [("unsupported", ", ".join(unknown))]
         return (483, []) if hops_left(request) < 0 else None
 
     def _invite(self, transaction: ServerTransaction) -> None:
@@ -114,7 +118,7 @@ class Endpoint:
         if transaction := table.clients.get(key):
             transaction.receive(response)
         elif response.status >= 200 and not table.repeat(ack_key(response)) and response.status < 300:
-            leg = self.legs.get((response.call_id, parse_address(response.get("from") or "").tag))
+            leg = self.legs.get((response.call_id, tag_of(response.get("from"))))
             if key in table.ended and not (leg and leg.dialog.remote == response.get("to")):
                 self._end_fork(response, table.ended[key][2])
 
@@ -147,13 +151,3 @@ def hops_left(request: Message) -> int:
 
 def _top_via(request: Message) -> Via:
     return parse_via(next(iter(request.items("via")), ""))
-
-
-def _to_tag(request: Message) -> str | None:
-    to = request.get("to") or ""
-    try:
-        return parse_address(to).tag if "tag" in to.lower() else None
-    except SipError as error:
-        raise SipError(
-            f"the To header is {error}", partial=None if request.method == "ACK" else request
-        ) from None

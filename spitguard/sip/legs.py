@@ -1,10 +1,10 @@
 """A leg is one side of a call, from its INVITE to its BYE (RFC 3261 sections 13 to 15)."""
 
-import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Protocol
 
-from spitguard.sip.dialog import Dialog
+from spitguard.sip.dialog import Dialog, tag_of, with_tag
 from spitguard.sip.link import Hop
 from spitguard.sip.message import Header, Message
 from spitguard.sip.transactions import ClientTransaction, ServerTransaction, Transactions, ack_key, token
@@ -12,7 +12,7 @@ from spitguard.sip.transactions import ClientTransaction, ServerTransaction, Tra
 Legs = dict[tuple[str, str | None], "Leg"]
 """By Call-ID and our tag."""
 
-_TAG = re.compile(r";\s*tag\s*=[^;>]*(?=[^>]*$)", re.IGNORECASE)
+MAX_FORKS = 32
 
 
 class Owner(Protocol):
@@ -33,13 +33,16 @@ class Leg:
         self.owner: Owner | None = owner
         """None once the leg has been hung up, by either side."""
         self.established = False
-        self._table, self._legs, self._key = table, legs, (dialog.call_id, tag)
+        self._table, self._legs = table, legs
+        self._keys: set[tuple[str, str]] = set()
+        self._early: dict[str, Dialog] = {}
+        """Early dialogs, by the tag of the callee's fork that each belongs to."""
         self._their_invite: ServerTransaction | None = None
         self._their_sequence = -1
         self._our_invite: ClientTransaction | None = None
         self._unacknowledged: Message | None = None
         self._goodbye: list[Header] | None = None
-        legs[self._key] = self
+        self._answer_to(tag)
 
     def receive(self, transaction: ServerTransaction) -> None:
         request = transaction.request
@@ -49,9 +52,7 @@ class Leg:
             transaction.respond(200)
             self._ended(request)
         elif method == "PRACK":
-            if earlier and not earlier.answered:
-                earlier.stop()
-            transaction.respond(200)
+            self._take_prack(transaction)
         elif not self.owner:
             transaction.respond(481)
         elif sequence < self._their_sequence:
@@ -59,7 +60,8 @@ class Leg:
         elif method == "INVITE" and (self._our_invite or (earlier and not 200 <= earlier.status < 300)):
             transaction.respond(491)
         else:
-            self._their_sequence = sequence
+            if self.established:  # each early dialog counts by itself
+                self._their_sequence = sequence
             if method in ("INVITE", "UPDATE"):
                 self.dialog.retarget(request)
             if method == "INVITE":
@@ -68,6 +70,13 @@ class Leg:
                 self._their_invite = transaction
                 transaction.respond(100)
             self.owner.on_request(self, transaction)
+
+    def fork_of(self, request: Message) -> str:
+        """The early dialog that a request came in."""
+        return "" if self.established else tag_of(request.get("from")) or ""
+
+    def can_send(self, fork: str) -> bool:
+        return self.established or fork in self._early
 
     def respond(
         self,
@@ -104,13 +113,19 @@ class Leg:
         body: bytes,
         on_response: Callable[[Message], None],
         hops: int = 70,
+        fork: str | None = None,
     ) -> None:
-        """Send a request. A 2xx to an INVITE awaits `acknowledge`."""
+        """Send a request, if early then in the dialog `fork`. A 2xx to an INVITE awaits `acknowledge`."""
 
         def invite_answered(response: Message) -> None:
             assert response.status
             if response.status >= 200:
                 self._our_invite = None
+            elif (
+                not self.established and len(self._early) < MAX_FORKS and (tag := tag_of(response.get("to")))
+            ):
+                self._early[tag] = replace(self.dialog)
+                self._early[tag].confirm(response)
             if 200 <= response.status < 300:
                 (self.dialog.retarget if self.established else self.dialog.confirm)(response)
                 self.established, self._unacknowledged = True, response
@@ -119,12 +134,14 @@ class Leg:
             elif response.status >= 200:
                 self._say_goodbye()
 
-        message = self.dialog.request(method, headers, body, hops=hops)
+        dialog = self.dialog if self.established or fork is None else self._early[fork]
+        self.dialog.sequence += 1
+        message = dialog.request(method, headers, body, self.dialog.sequence, hops)
         if method == "INVITE":
             self.acknowledge()
-            self._our_invite = ClientTransaction(self._table, message, self.dialog.hop, invite_answered)
+            self._our_invite = ClientTransaction(self._table, message, dialog.hop, invite_answered)
         else:
-            ClientTransaction(self._table, message, self.dialog.hop, on_response)
+            ClientTransaction(self._table, message, dialog.hop, on_response)
 
     def acknowledge(self, headers: Iterable[Header] = (), body: bytes = b"") -> None:
         if response := self._unacknowledged:
@@ -144,9 +161,27 @@ class Leg:
         elif not self._their_invite:  # or else the BYE waits for the ACK (section 15)
             self._say_goodbye()
 
+    def _take_prack(self, prack: ServerTransaction) -> None:
+        prack.respond(481)
+
+    def _answer_to(self, tag: str) -> None:
+        self._keys.add((self.dialog.call_id, tag))
+        self._legs[self.dialog.call_id, tag] = self
+
+    def _keep_only(self, tag: str | None) -> None:
+        for key in [key for key in self._keys if key[1] != tag]:
+            self._keys.remove(key)
+            del self._legs[key]
+
+    def _forget(self) -> bool:
+        """True the first time."""
+        known = bool(self._keys)
+        self._keep_only(None)
+        return known
+
     def _say_goodbye(self) -> None:
         self.acknowledge()
-        if self._legs.pop(self._key, None) and self.established:
+        if self._forget() and self.established:
             ClientTransaction(self._table, self.dialog.request("BYE", self._goodbye or ()), self.dialog.hop)
 
     def _vanished(self) -> None:
@@ -156,7 +191,7 @@ class Leg:
 
     def _ended(self, cause: Message | None) -> None:
         owner, self.owner = self.owner, None
-        self._legs.pop(self._key, None)
+        self._forget()
         self.acknowledge()
         if invite := self._their_invite:
             self._their_invite = None
@@ -168,39 +203,12 @@ class Leg:
             owner.on_end(self, cause)
 
 
-class IncomingLeg(Leg):
-    """A leg that the other side began."""
-
-    def __init__(self, table: Transactions, legs: Legs, transaction: ServerTransaction, owner: Owner) -> None:
-        self.invite = request = transaction.request
-        dialog = Dialog.answering(table.wire, transaction.hop, request, transaction.tag)
-        super().__init__(table, legs, dialog, transaction.tag, owner)
-        self._their_invite = self._first = transaction
-        self._their_sequence = request.cseq[0]
-        self._reliable = "100rel" in request.items("require")
-        transaction.on_cancel = self._ended
-
-    def answer(
-        self, status: int, reason: str | None = None, headers: Iterable[Header] = (), body: bytes = b""
-    ) -> None:
-        """Any response to the first INVITE. One that refuses it ends the leg."""
-        route = [("record-route", value) for value in self.invite.all("record-route")]
-        if status >= 200 or not self._reliable:
-            self.respond(self._first, status, reason, [*(route if status < 300 else ()), *headers], body)
-        elif self._first.status == 100 and self.invite.body:
-            # One reliable response with no SDP keeps offer and answer in the INVITE and its 2xx.
-            marks = [("require", "100rel"), ("rseq", "1"), self.dialog.contact, *route]
-            self._first.respond(status, reason, marks, reliably=True)
-        if status >= 300:
-            self.hang_up()
-
-
 def outgoing_leg(
     table: Transactions, legs: Legs, hop: Hop, uri: str, sender: str, addressee: str, owner: Owner
 ) -> Leg:
     """A leg on which to send an INVITE. `sender` is a From header, whose tag is replaced."""
     tag = token()
-    dialog = Dialog(table.wire, hop, token() + token(), f"{_TAG.sub('', sender)};tag={tag}", addressee, uri)
+    dialog = Dialog(table.wire, hop, token() + token(), with_tag(sender, tag), addressee, uri)
     return Leg(table, legs, dialog, tag, owner)
 
 

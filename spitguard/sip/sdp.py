@@ -11,6 +11,7 @@ DIRECTIONS = ("sendrecv", "sendonly", "recvonly", "inactive")
 _BOUNDARY = re.compile(r';\s*boundary\s*=\s*(?:"([^"]+)"|([^;\s]+))', re.IGNORECASE)
 _PART_TYPE = re.compile(rb"^(?:content-type|c)[ \t]*:(.*(?:\n[ \t].*)*)", re.IGNORECASE | re.MULTILINE)
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+_FAX = re.compile(rb"^m=image +[1-9]", re.IGNORECASE | re.MULTILINE)
 _STREAM = re.compile(r"([!-~]+) +([0-9]{1,5})(?:/[0-9]+)? +([!-~]+)((?: [ -~]*)?)")
 
 
@@ -63,6 +64,11 @@ def parse_sdp(body: bytes) -> list[Media]:
         elif kind == "a":
             _note_attribute(current, value)
     return streams
+
+
+def is_fax(sdp: bytes) -> bool:
+    """Whether it asks for T.38."""
+    return _FAX.search(sdp) is not None
 
 
 def canonical_host(host: str) -> str:

@@ -1,5 +1,6 @@
 """Offer and answer (RFC 3264) for one stream of G.711 with telephone events."""
 
+import re
 import secrets
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ from spitguard.sip.sdp import Media, SdpError, parse_sdp
 G711 = {0: "PCMU", 8: "PCMA"}
 _EVENTS = "telephone-event"
 _PLAIN_RTP = ("RTP/AVP", "RTP/AVPF")
+_ORIGIN = re.compile(r"^o=[^\r\n]*", re.MULTILINE)
+_SECTION = re.compile(r"^(?=m=)", re.MULTILINE)
 _MIRRORED = {"sendonly": "recvonly", "recvonly": "sendonly"}
 
 
@@ -29,6 +32,7 @@ class Negotiation:
 
     def __init__(self, host: str, port: int) -> None:
         self._host, self._port = host, port
+        self._address = f"IN IP{6 if ':' in host else 4} {host}"
         self._id = self._version = secrets.randbelow(2**31)
         self._streams = [Media("audio", port, "RTP/AVP", [])]
         self._ours = self._streams[0]
@@ -51,6 +55,25 @@ class Negotiation:
             self._formats[agreement.events] = _EVENTS
         return self._describe(_MIRRORED.get(self._ours.direction, self._ours.direction)), agreement
 
+    def forward(self, sdp: bytes, offer: bytes = b"") -> bytes:
+        """Someone else's description, as our next one: an answer to `offer`, or else an offer.
+
+        Within a session the origin stays the same, and no media line may go (section 8).
+        """
+        head, *sections = _SECTION.split(sdp.decode("latin-1").rstrip() + "\r\n")
+        if offer:
+            del sections[offer.count(b"\nm=") :]
+        else:
+            sections += map(_declined, self._streams[len(sections) :])
+        media = "".join(sections)
+        origin = self._origin(_ORIGIN.sub("", head) + media)
+        return (_ORIGIN.sub(origin, head) + media).encode("latin-1")
+
+    def _origin(self, described: str) -> str:
+        self._version += described != self._last_sent
+        self._last_sent = described
+        return f"o=- {self._id} {self._version} {self._address}"
+
     def _choose(self, streams: list[Media]) -> tuple[Media, Agreement]:
         audio = _some([s for s in streams if s.kind == "audio" and s.port], "has no audio")
         plain = _some([s for s in audio if s.protocol.upper() in _PLAIN_RTP], "has only encrypted audio")
@@ -69,11 +92,7 @@ class Negotiation:
             self._our_stream(direction) if stream is self._ours else _declined(stream)
             for stream in self._streams
         )
-        self._version += media != self._last_sent
-        self._last_sent = media
-        address = f"IN IP{6 if ':' in self._host else 4} {self._host}"
-        origin = f"o=- {self._id} {self._version} {address}"
-        return f"v=0\r\n{origin}\r\ns=-\r\nc={address}\r\nt=0 0\r\n{media}".encode()
+        return f"v=0\r\n{self._origin(media)}\r\ns=-\r\nc={self._address}\r\nt=0 0\r\n{media}".encode()
 
     def _our_stream(self, direction: str) -> str:
         lines = [f"m=audio {self._port} {self._ours.protocol} {' '.join(map(str, self._formats))}"]

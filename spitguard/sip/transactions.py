@@ -19,9 +19,9 @@ PHRASES = {
     403: "Forbidden",
     405: "Method Not Allowed",
     408: "Request Timeout",
-    420: "Bad Extension",
     480: "Temporarily Unavailable",
     481: "Call/Transaction Does Not Exist",
+    482: "Loop Detected",
     483: "Too Many Hops",
     487: "Request Terminated",
     488: "Not Acceptable Here",
@@ -43,6 +43,11 @@ def token() -> str:
 def server_key(request: Message, via: Via, hop: Hop, method: str | None) -> Key:
     """Section 17.2.3. The Call-ID and CSeq tell apart requests from senders whose branches do not."""
     return via.branch, hop.host, request.call_id, request.cseq[0], method
+
+
+def merge_key(invite: Message) -> Key:
+    """The same for copies of an INVITE that come by different paths to one line (section 8.2.2.2)."""
+    return invite.call_id, invite.get("from"), invite.cseq[0], invite.uri.partition("@")[0]
 
 
 def answer_to(request: Message, via: Via, source: Hop) -> tuple[Message, Hop]:

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from spitguard.sip.endpoint import Endpoint
-from spitguard.sip.legs import IncomingLeg
+from spitguard.sip.incoming import IncomingLeg
 from spitguard.sip.link import Hop
 from spitguard.sip.message import parse
 
