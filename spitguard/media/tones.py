@@ -1,4 +1,4 @@
-"""Making tones, and finding key tones (DTMF) in audio."""
+"""Making tones, and finding key tones (DTMF) and a fax's calling tone in audio."""
 
 from collections.abc import Iterable, Iterator
 
@@ -11,13 +11,18 @@ from spitguard.media.rtp import Packet
 KEYPAD = "123A456B789C*0#D"
 ROWS = (697, 770, 852, 941)
 COLUMNS = (1209, 1336, 1477, 1633)
+FAX = "fax"
+"""Found like a key: the calling tone (CNG) of T.30, 1100 Hz ± 38 for half a second."""
 
+_SOUNDS = (*KEYPAD, FAX)
 _WINDOW, _HOP = 160, 80
 _WINDOWS_TO_PRESS = 3  # a 40 ms tone
+_WINDOWS_OF_FAX = 30  # longer than any key or vowel is that pure
 _WINDOWS_TO_RELEASE = 4  # a 40 ms pause, but not a lost packet
 _WEAKEST = 300.0**2 * _WINDOW / 2  # the energy of a tone at about -37 dBm0
 _PURITY = 0.85  # the share of a window's energy that must be in the two tones
 _TWIST = 10.0  # how many times the other's energy one tone may have
+_AUDIBLE = 200  # about -40 dBm0
 _PAUSE = b"\xff" * (_WINDOW + _HOP * _WINDOWS_TO_RELEASE)
 
 
@@ -46,6 +51,10 @@ def busy() -> Samples:
     return np.tile(np.concatenate([chord((480, 620), 0.5, 2500), silence(0.5)]), 3)
 
 
+def is_audible(samples: Samples) -> bool:
+    return bool(samples.max() > _AUDIBLE)
+
+
 def _basis(frequency: int) -> NDArray[np.float64]:
     """Four orthonormal waves that span a tone of any phase. The two ramped ones let it be a little off."""
     time = (np.arange(_WINDOW) - _WINDOW / 2) / RATE
@@ -54,10 +63,11 @@ def _basis(frequency: int) -> NDArray[np.float64]:
 
 
 _BASES = np.hstack([_basis(frequency) for frequency in ROWS + COLUMNS]).astype(np.float32)
+_FAX_BASIS = np.linalg.qr(np.hstack([_basis(1080), _basis(1120)]))[0].astype(np.float32)
 
 
 def _keys_in(windows: bytes) -> list[int]:
-    """For each window of µ-law, the place on the keypad of the key that sounds in it, or -1."""
+    """For each window of µ-law, the place in `_SOUNDS` of what sounds in it, or -1."""
     samples = Law.PCMU.decode(windows).astype(np.float32).reshape(-1, 1, _WINDOW)
     # A stack of small products stays on this thread; BLAS would spread one large product over every core.
     parts = (samples @ _BASES).reshape(-1, 2, 4, 4)
@@ -65,9 +75,10 @@ def _keys_in(windows: bytes) -> list[int]:
     row, column = energies.argmax(axis=2).T
     low, high = energies.max(axis=2).T
     weaker, stronger = np.minimum(low, high), np.maximum(low, high)
-    pure = low + high > _PURITY * np.einsum("wos,wos->w", samples, samples)
-    sounding = pure & (weaker > _WEAKEST) & (stronger < _TWIST * weaker)
-    keys: list[int] = np.where(sounding, 4 * row + column, -1).tolist()
+    pure = _PURITY * np.einsum("wos,wos->w", samples, samples)
+    sounding = (low + high > pure) & (weaker > _WEAKEST) & (stronger < _TWIST * weaker)
+    fax = np.square(samples @ _FAX_BASIS).sum(axis=(1, 2)) > np.maximum(pure, _WEAKEST / 4)
+    keys: list[int] = np.where(sounding, 4 * row + column, np.where(fax, len(KEYPAD), -1)).tolist()
     return keys
 
 
@@ -78,7 +89,7 @@ class ToneDetector:
         self._audio = b""
         self._next_sequence = self._next_timestamp = -1
         self._down = self._candidate = -1
-        self._run = self._misses = 0
+        self._run = self._misses = self._fax = 0
 
     def feed(self, packet: Packet, law: Law) -> None:
         ahead = (packet.sequence - self._next_sequence) & 0xFFFF
@@ -98,6 +109,11 @@ class ToneDetector:
         return windows
 
     def _is_new_press(self, key: int) -> bool:
+        self._fax = (
+            self._fax + 1 if key == len(KEYPAD) else max(self._fax - 2, 0)
+        )  # it outlasts a lost packet
+        if key == len(KEYPAD) and self._fax < _WINDOWS_OF_FAX:
+            key = -1
         self._run = self._run + 1 if key == self._candidate else 1
         self._candidate = key
         self._misses = 0 if key == self._down else self._misses + 1
@@ -120,4 +136,4 @@ def find_tones(detectors: Iterable[ToneDetector]) -> Iterator[tuple[ToneDetector
     for detector, key in zip(owners, _keys_in(b"".join(windows)) if windows else [], strict=True):
         new = detector._is_new_press(key)
         if key == detector._down != -1:
-            yield detector, KEYPAD[key], new
+            yield detector, _SOUNDS[key], new
