@@ -19,7 +19,8 @@ from spitguard.service.hook import Hook, serving_hook
 from spitguard.service.keeper import keeping
 from spitguard.service.marks import Marks
 from spitguard.service.phone.audio_pool import AudioPool
-from spitguard.service.phone.switchboard import Switchboard, resolve, serving_sip
+from spitguard.service.phone.next_hop import resolve
+from spitguard.service.phone.switchboard import Switchboard, serving_sip
 from spitguard.service.web.server import serving_web
 from spitguard.service.web.site import Site
 from spitguard.store.directory import default_directory
@@ -79,6 +80,9 @@ async def _serve(
     signals: asyncio.Queue[None] = asyncio.Queue()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, None)
+    asyncio.get_running_loop().add_signal_handler(
+        signal.SIGHUP, log.warning, "SIGHUP changes nothing: the settings are read at the start"
+    )
     gc.disable()
     async with starting as service:
         gc.freeze()  # so that no collection walks all that was loaded while a call waits

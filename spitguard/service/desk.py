@@ -36,6 +36,11 @@ class Desk:
         self.counts["not_tested"] += 1
         self.keeper.batch.notes.append((decision.id, why))
 
+    def not_connected(self, decision: Decision, why: str) -> None:
+        """A caller whom we had answered could not be put through."""
+        self.counts["not_connected"] += 1
+        self.keeper.batch.notes.append((decision.id, why))
+
     def report(self, decision_id: str, outcome: Outcome, now: float | None = None) -> bool:
         """False if the decision is not awaiting one. Its log entry is still completed, as after a restart."""
         self.keeper.batch.outcomes.append(outcome_row(decision_id, outcome))

@@ -153,7 +153,9 @@ def _call(row: Any) -> LoggedCall:
         None if flag is None else bool(flag) for flag in (call.passed, call.answered)
     )
     call.reason = reason(call.action, _explanation(explanation))
-    if note:
+    if note and call.passed is not None:
+        call.reason = f"{call.reason} Afterwards {note}."
+    elif note:
         call.reason = f"Rang untested because {note}. Decided: {call.reason}"
     return call
 

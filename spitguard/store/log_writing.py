@@ -64,9 +64,12 @@ def add_calls(db: Connection, calls: Sequence[CallRows]) -> None:
 
 
 def add_notes(db: Connection, notes: Sequence[tuple[str, str]]) -> None:
-    """Each is a decision's id, and why that call rang untested."""
-    statement = "UPDATE calls SET result = 'rang', note = column2 FROM (VALUES {rows}) WHERE id = column1"
-    execute_rows(db, statement, notes)
+    """Each is a decision's id, and why that call rang untested or was not put through."""
+    db.executemany(
+        """UPDATE calls SET note = coalesce(note || '; ', '') || ?2,
+            result = CASE result WHEN 'testing' THEN 'rang' ELSE result END WHERE id = ?1""",
+        notes,
+    )
 
 
 def add_outcomes(db: Connection, outcomes: Sequence[tuple[Any, ...]]) -> None:

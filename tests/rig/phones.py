@@ -1,5 +1,6 @@
 """Scripted phones on loopback, which send and expect exactly what a test says."""
 
+import functools
 import itertools
 import select
 import socket
@@ -10,7 +11,7 @@ import numpy as np
 from spitguard.media.g711 import Law
 from spitguard.media.prompts import Prompts
 from spitguard.media.rtp import Packet, parse_rtp
-from spitguard.media.tones import key_tone, silence
+from spitguard.media.tones import chord, key_tone, silence
 from spitguard.sip.address import host_port, parse_address
 from spitguard.sip.message import Message, parse
 from spitguard.sip.sdp import parse_sdp
@@ -20,12 +21,18 @@ _serials = itertools.count(1)
 SDP_TYPE = ("content-type", "application/sdp")
 
 
+@functools.cache
+def _words(law):
+    """Each digit of the shipped voice as it is heard, without the pause after it."""
+    prompts = Prompts()
+    return {digit: law.decode(prompts[digit].encoded(law))[:-2200] for digit in "0123456789"}
+
+
 def spoken_digits(samples):
     """The digits that the shipped voice says in a recording, in order."""
-    prompts, found = Prompts(), []
-    heard = np.asarray(samples, float)
-    for digit in "0123456789":
-        word = Law.PCMU.decode(prompts[digit].encoded(Law.PCMU))[:-2200].astype(float)
+    heard, found = np.asarray(samples, float), []
+    for digit, word in _words(Law.PCMU).items():
+        word = word.astype(float)
         if len(heard) >= len(word):
             size = len(heard) + len(word)
             match = np.fft.irfft(np.fft.rfft(heard, size) * np.conj(np.fft.rfft(word, size)), size) / (
@@ -39,7 +46,20 @@ def spoken_digits(samples):
     return "".join(digit for _, digit in sorted(found))
 
 
+def wrong(digits):
+    return "".join(str((int(digit) + 1) % 10) for digit in digits)
+
+
+def hear_each_other(caller, callee):
+    for speaker, listener, pitch in ((callee, caller, 900), (caller, callee, 600), (callee, caller, 750)):
+        speaker.say(chord([pitch], 0.4, 8000))
+        listener.listen(0.05)
+        assert abs(listener.loudest() - pitch) < 10
+
+
 class Phone:
+    now = staticmethod(time.monotonic)
+
     def __init__(self, host="127.0.0.1", tcp=False):
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.host, self.tcp = host, tcp
@@ -50,6 +70,8 @@ class Phone:
         self.port = self.sip.getsockname()[1]
         self.address = host_port(host, self.port)
         self.inbox, self.heard, self.law = [], [], Law.PCMU
+        self.mouth = self.rtp
+        """The socket that RTP is sent from."""
         self.peer = self.media = self.dialog = None
         self._framer, self._sequence, self._frames = StreamFramer(), 0, 0
 
@@ -59,6 +81,12 @@ class Phone:
     def __exit__(self, *_):
         self.sip.close()
         self.rtp.close()
+        self.mouth.close()
+
+    def send_from(self, host):
+        """Send RTP from another address than the one that our SDP names."""
+        self.mouth = socket.socket(type=socket.SOCK_DGRAM)
+        self.mouth.bind((host, 0))
 
     def sdp(self, formats="0 101", direction="sendrecv", host=None):
         address = f"IN IP{6 if ':' in self.host else 4} {host or self.host}"
@@ -74,31 +102,37 @@ class Phone:
 
     def expect(self, what, method=None, seconds=40):
         """The next request with that method, or response with that status. Others wait their turn."""
-        deadline = time.monotonic() + seconds
+        deadline = self.now() + seconds
         while True:
             for message in self.inbox:
                 if what in (message.method, message.status) and method in (None, message.cseq[1]):
                     self.inbox.remove(message)
-                    if b"m=audio" in message.body:
-                        stream = parse_sdp(message.body)[0]
-                        self.media = stream.host, stream.port
+                    self.note_media(message)
                     return message
-            if time.monotonic() > deadline:
+            if self.now() > deadline:
                 raise TimeoutError(f"no {what} came; only {self.inbox}")
             self.listen(0.02)
+
+    def note_media(self, message):
+        if b"m=audio" in message.body:
+            stream = parse_sdp(message.body)[0]
+            self.media = stream.host, stream.port
 
     def listen(self, seconds):
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
             for ready in select.select([self.sip, self.rtp], [], [], left)[0]:
-                data, source = ready.recvfrom(65_535)
-                if ready is self.rtp:
-                    packet = parse_rtp(data)
-                    if packet.payload_type in (0, 8):
-                        self.heard.append(list(Law)[packet.payload_type == 8].decode(packet.payload))
-                else:
-                    self.peer = self.peer if self.tcp else source
-                    self.inbox += map(parse, self._framer.feed(data) if self.tcp else [data])
+                self.read(ready)
+
+    def read(self, ready):
+        data, source = ready.recvfrom(65_535)
+        if ready is self.rtp:
+            packet = parse_rtp(data)
+            if packet.payload_type in (0, 8):
+                self.heard.append(list(Law)[packet.payload_type == 8].decode(packet.payload))
+        else:
+            self.peer = self.peer if self.tcp else source
+            self.inbox += map(parse, self._framer.feed(data) if self.tcp else [data])
 
     def dial(self, port, caller="+12025550143", callee="+12025550100", body=None, headers=()):
         peer, serial = ("::1" if ":" in self.host else "127.0.0.1", port), next(_serials)
@@ -168,13 +202,22 @@ class Phone:
         self.expect(200, "BYE")
         return bye
 
-    def hear_digits(self, count):
-        def digits():
-            return spoken_digits(np.concatenate(self.heard)) if self.heard else ""
+    def digits_heard(self):
+        """Prompts arrive sample for sample, so the words can be looked for as bytes."""
+        heard = b"".join(frame.tobytes() for frame in self.heard)
+        words = [(digit, word.tobytes()) for law in Law for digit, word in _words(law).items()]
+        found = []
+        for digit, word in words:
+            at = -1
+            while (at := heard.find(word, at + 1)) >= 0:
+                found.append((at, digit))
+        return "".join(digit for _, digit in sorted(found))
 
-        for _ in range(60):
-            self.listen(0.3)
-            if len(said := digits()) >= count:
+    def hear_digits(self, count, humming=False):
+        """With `humming`, RTP is sent meanwhile, as most phones do."""
+        for _ in range(90):
+            self.say(silence(0.2)) if humming else self.listen(0.2)
+            if len(said := self.digits_heard()) >= count:
                 self.heard.clear()
                 return said
         raise TimeoutError("no digits were spoken")
@@ -213,4 +256,4 @@ class Phone:
 
     def _packet(self, kind, payload, timestamp):
         self._frames += 1
-        self.rtp.sendto(bytes(Packet(kind, self._frames, timestamp, 7, payload)), self.media)
+        self.mouth.sendto(bytes(Packet(kind, self._frames, timestamp, 7, payload)), self.media)

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from spitguard.sip.address import host_port
+from tests.rig.bench import bench
 from tests.rig.machine import free_port
 from tests.rig.phones import Phone
 from tests.rig.service import service
@@ -24,3 +25,12 @@ def line(tmp_path):
             return SimpleNamespace(caller=caller, callee=callee, port=port, service=running)
 
         yield start
+
+
+@pytest.fixture
+def quick_line(tmp_path):
+    """Like `line`, in this process and under a clock that skips ahead. Every call is to be tested."""
+    with ExitStack() as stack:
+        yield lambda settings=None: stack.enter_context(
+            bench(tmp_path, {"screening.force": "press_digit"} | (settings or {}))
+        )

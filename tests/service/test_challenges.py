@@ -7,24 +7,10 @@ import psutil
 import pytest
 
 from spitguard.media.g711 import Law
-from spitguard.media.tones import chord
 from spitguard.service.app import started
 from spitguard.service.config import load_config
 from tests.rig.machine import free_port
-from tests.rig.phones import Phone
-
-QUICK = {"sip.key_seconds": 0.3}
-
-
-def wrong(digits):
-    return "".join(str((int(digit) + 1) % 10) for digit in digits)
-
-
-def hear_each_other(caller, callee):
-    for speaker, listener, pitch in ((caller, callee, 600), (callee, caller, 900)):
-        speaker.say(chord([pitch], 0.4, 8000))
-        listener.listen(0.05)
-        assert abs(listener.loudest() - pitch) < 10
+from tests.rig.phones import Phone, hear_each_other, wrong
 
 
 @pytest.mark.parametrize(
@@ -54,8 +40,8 @@ def test_a_caller_who_passes_hears_ringing_and_then_the_callee(line, test, route
     assert 0.5 < call["talk_seconds"] < 30
 
 
-def test_a_late_offer_gets_one_more_try_and_survives_hold(line):
-    it = line(None, "--force", "press_digit")
+def test_a_late_offer_gets_one_more_try_and_survives_hold(quick_line):
+    it = quick_line()
     it.caller.dial(it.port, body=b"", headers=[("supported", "timer"), ("session-expires", "90")])
     assert it.caller.connected(it.caller.sdp()).get("session-expires") == "90;refresher=uac"
     it.caller.press(wrong(it.caller.hear_digits(1)))
@@ -69,8 +55,8 @@ def test_a_late_offer_gets_one_more_try_and_survives_hold(line):
     it.caller.hang_up(it.callee)
 
 
-def test_wrong_keys_fail_and_go_to_voicemail(line):
-    it = line({"sip.voicemail": "sip:vm-{callee}@pbx.example.com"}, "--force", "press_digit")
+def test_wrong_keys_fail_and_go_to_voicemail(quick_line):
+    it = quick_line({"sip.voicemail": "sip:vm-{callee}@pbx.example.com"})
     it.caller.dial(it.port, callee="100")
     it.caller.connected()
     for _ in range(2):
@@ -80,17 +66,17 @@ def test_wrong_keys_fail_and_go_to_voicemail(line):
     it.caller.listen(0.1)
     hear_each_other(it.caller, it.callee)
     it.caller.hang_up(it.callee)
-    [call] = it.service.calls(ended=1)
-    assert (call["passed"], call["answered"], call["result"]) == (False, False, "stopped")
+    [call] = it.calls()
+    assert (call.passed, call.answered, call.result) == (False, False, "stopped")
 
 
-def test_silence_fails_and_is_hung_up_on(line):
-    it = line(QUICK, "--force", "press_digit")
+def test_silence_fails_and_is_hung_up_on(quick_line):
+    it = quick_line()
     it.caller.dial(it.port)
     it.caller.connected()
     it.caller.reply(it.caller.expect("BYE"))
     it.callee.listen(0.1)
-    assert (it.service.calls(ended=1)[0]["passed"], it.callee.inbox) == (False, [])
+    assert (it.calls()[0].passed, it.callee.inbox) == (False, [])
 
 
 @pytest.mark.parametrize(
@@ -107,23 +93,27 @@ def test_a_call_that_cannot_be_tested_rings_and_says_why(line, settings, formats
     assert why in call["reason"] and (call["passed"], call["result"]) == (None, "rang")
 
 
-def test_no_audio_goes_to_a_third_party_and_none_is_taken_from_one(line):
-    it = line(QUICK, "--force", "press_digit")
-    with Phone("127.0.0.2") as victim:
-        it.caller.dial(it.port, body=victim.sdp())
-        it.caller.connected()
-        victim.listen(1)
-        assert victim.heard == []
-    it.caller.request("BYE")
-    with Phone() as caller, Phone("127.0.0.3") as stranger:
-        caller.dial(it.port)
-        caller.connected()
-        stranger.media = caller.media
-        digit = caller.hear_digits(1)
-        stranger.press(digit, "tone")
-        stranger.press(digit)
-        caller.hear_digits(1)
-        assert stranger.heard == []
+def test_no_prompt_goes_to_a_third_party(quick_line):
+    it = quick_line()
+    victim = it.phone("127.0.0.2")
+    it.caller.dial(it.port, body=victim.sdp())
+    it.caller.connected()
+    it.callee.reply(it.callee.expect("INVITE"), 180)
+    it.wait(30)
+    assert victim.heard == []
+
+
+def test_a_stranger_can_neither_press_the_caller_s_keys_nor_hear(quick_line):
+    it = quick_line()
+    stranger = it.phone("127.0.0.3")
+    it.caller.dial(it.port)
+    it.caller.connected()
+    stranger.media = it.caller.media
+    digit = it.caller.hear_digits(1)
+    stranger.press(digit, "tone")
+    stranger.press(digit)
+    it.caller.hear_digits(1)
+    assert stranger.heard == it.callee.inbox == []
 
 
 async def test_no_port_task_or_timer_is_left(tmp_path):
@@ -156,7 +146,7 @@ async def test_no_port_task_or_timer_is_left(tmp_path):
             gc.disable()
             await asyncio.to_thread(one_of_each, caller, callee, port)
             await asyncio.sleep(0.1)
-            in_cycles = [one for one in gc.get_objects() if type(one).__name__ == "TestedCall"]
+            in_cycles = [one for one in gc.get_objects() if type(one).__name__ == "AnsweredCall"]
             gc.enable()
             assert not in_cycles
             board, table = service.board, service.board.endpoint.table

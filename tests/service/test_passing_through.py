@@ -134,20 +134,19 @@ def test_a_caller_that_requires_reliable_ringing_gets_it(line):
 
 
 def test_what_is_not_a_call_is_answered_plainly(line):
-    it = line()
-    sent = it.caller.dial(it.port, headers=[("require", "precondition")])
-    assert it.caller.expect(420).get("unsupported") == "precondition"
+    it = line({"screening.block": ["+12025550177"]})
+    sent = it.caller.dial(it.port, caller="+12025550177")
+    it.caller.expect(603)
     for method, status in (("OPTIONS", 200), ("REGISTER", 405), ("BYE", 481)):
         it.caller.request(method)
         it.caller.expect(status, method)
     it.caller.send(bytes(sent).replace(b"Content-Length: ", b"Content-Length: -"))
     assert "Content-Length is not a number" in it.caller.expect(400).get("warning")
-    looping = [
-        (name, "0" if name == "max-forwards" else value) for name, value in sent.headers if name != "require"
-    ]
+    changed = {"max-forwards": "0", "call-id": "looping"}
+    looping = [(name, changed.get(name, value)) for name, value in sent.headers]
     it.caller.send(Message.request("INVITE", sent.uri, looping))
     it.caller.expect(483)
-    assert it.service.calls() == []
+    assert len(it.service.calls(ended=1)) == 1
 
 
 def test_a_block_takes_effect_at_once_in_the_603_plus_form(line):
@@ -192,6 +191,15 @@ def test_past_the_limit_of_open_calls_new_ones_get_503(line):
     with Phone() as other:
         other.dial(it.port)
         other.expect(503)
+
+
+def test_sighup_ends_no_call(line):
+    it = line()
+    connect(it)
+    it.service.process.send_signal(signal.SIGHUP)
+    it.caller.listen(0.3)
+    it.caller.hang_up(it.callee)
+    assert it.service.calls(ended=1)[0]["ended_by"] == "caller"
 
 
 def test_a_stop_signal_lets_a_call_in_progress_end(line):

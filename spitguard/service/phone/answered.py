@@ -1,188 +1,205 @@
-"""A call that is answered here, tested, and then joined to the callee with its audio relayed."""
+"""A call that is answered here and run by a script. Its audio ends here, or is relayed to a callee."""
 
 import asyncio
-import logging
-from typing import Any, Protocol
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from typing import Literal, Protocol
 
-from spitguard.bandit.policy import Outcome
-from spitguard.media.clip import Clip
-from spitguard.media.tones import busy
 from spitguard.screening.decision import Decision
 from spitguard.service.phone.audio import Audio, relay
 from spitguard.service.phone.audio_pool import AudioPool
-from spitguard.service.phone.calls import Call, Exchange, carried
-from spitguard.service.phone.challenge import challenge
-from spitguard.sip.address import parse_uri
+from spitguard.service.phone.call import Call, Exchange, carried
 from spitguard.sip.endpoint import ALLOW
 from spitguard.sip.legs import Leg
 from spitguard.sip.message import Header, Message
-from spitguard.sip.sdp import SdpError, sdp_of
+from spitguard.sip.sdp import SdpError, is_fax, sdp_of
 from spitguard.sip.transactions import ServerTransaction
 
-log = logging.getLogger(__name__)
-
-RING_SECONDS = 180
-SILENT_SECONDS = 1800
-"""A relayed call in which neither side has sent audio for this long has lost its BYE."""
-_SDP = ("content-type", "application/sdp")
+SDP = ("content-type", "application/sdp")
 _OURS_TO_SAY = ("content-", "mime-version", "session-expires", "min-se", "supported", "require")
-_BUSY = Clip(busy())
 
 
-class Examiner(Exchange, Protocol):
+class MediaExchange(Exchange, Protocol):
     pool: AudioPool
-    testing: set["TestedCall"]
+    testing: set["AnsweredCall"]
     """Calls that have yet to dial, and so may need one more RTP port."""
 
     def not_tested(self, decision: Decision, why: str) -> None: ...
 
+    def not_connected(self, decision: Decision, why: str) -> None: ...
 
-class TestedCall(Call):
+    def fault(self) -> None:
+        """Count and log the exception that is being handled."""
+
+
+class AnsweredCall(Call):
     def __init__(
-        self, exchange: Examiner, transaction: ServerTransaction, decision: Decision, audio: Audio
+        self,
+        exchange: MediaExchange,
+        transaction: ServerTransaction,
+        decision: Decision,
+        audio: Audio,
+        onward_headers: Callable[[], list[Header]],
     ) -> None:
+        """`onward_headers` gives what each INVITE to the next hop must carry."""
         super().__init__(exchange, transaction, decision.id)
-        self._examiner, self._decision = exchange, decision
-        self._audio: dict[Leg, Audio] = {self._caller: audio}
+        self.exchange, self.decision, self.audio = exchange, decision, audio
+        self.negotiated = asyncio.Event()
+        """Set once the caller's SDP has come, which for a late offer is in the ACK."""
+        self._onward_headers = onward_headers
+        self._audio: dict[Leg, Audio] = {self.caller: audio}
         self._owes_answer: set[Leg] = set()
-        self._final: asyncio.Future[Message] = self._loop.create_future()
-        self._acknowledged = asyncio.Event()
-        self._task: asyncio.Task[None] | None = None
+        self._relaying = True
+        self._script: asyncio.Task[None] | None = None
 
-    def start(self, answer: bytes | None, uri: str, mark: list[Header]) -> None:
-        """`answer` is to the caller's offer, and None if they made none."""
-        caller = self._caller
+    def start(self, answer: bytes | None, script: Callable[["AnsweredCall"], Awaitable[None]]) -> None:
+        """Answer, and hang up when `script` ends. `answer` is to the caller's offer, if they made one."""
         if answer is None:
-            self._owes_answer.add(caller)
-        sdp = answer or self._audio[caller].offer()
-        caller.answer(200, None, [_SDP, ALLOW, *_session_timer(caller.invite)], sdp)
-        self._examiner.testing.add(self)
-        self._task = self._loop.create_task(self._run(uri, mark))
-
-    async def _run(self, uri: str, mark: list[Header]) -> None:
-        try:
-            await self._test_and_connect(uri, mark)
-        except Exception:
-            log.exception("a tested call was lost to a fault")
-        self.end()
-
-    async def _test_and_connect(self, uri: str, mark: list[Header]) -> None:
-        audio, prompts, settings = (
-            self._audio[self._caller],
-            self._examiner.pool.prompts,
-            self._exchange.settings,
-        )
-        if self._owes_answer:
-            await self._acknowledged.wait()
-        self._passed = False  # so it stays for a caller who hangs up on the test
-        if await challenge(audio, prompts, self._decision.action, settings.key_seconds):
-            self._passed = True
-            audio.confirm()
-            await audio.play(prompts["passed"])
-        elif doubt := audio.doubt:
-            self._passed = None
-            self._examiner.not_tested(self._decision, doubt)
+            self._owes_answer.add(self.caller)
         else:
-            self._report(Outcome(passed=False))
-            await audio.play(prompts["voicemail" if settings.voicemail else "failed"])
-            if not settings.voicemail:
-                return
-            mark = [*mark, ("diversion", f"<{uri.partition('>')[0]}>;reason=deflection")]
-            uri = settings.voicemail.replace("{callee}", parse_uri(uri).userinfo.partition(";")[0])
-        await self._connect(audio, uri, mark)
+            self.negotiated.set()
+        sdp = answer or self.audio.negotiation.offer()
+        self.caller.answer(200, None, [SDP, ALLOW, *_session_timer(self.caller.invite)], sdp)
+        self.exchange.testing.add(self)
+        self._script = self._loop.create_task(self._run(script))
 
-    async def _connect(self, audio: Audio, uri: str, extra: list[Header]) -> None:
-        hop = self._exchange.next_hop
-        self._examiner.testing.discard(self)
-        theirs = self._examiner.pool.open(
-            self._exchange.endpoint.table.wire.address(hop)[0], hop.host, trusted=True
-        )
-        headers = [
-            header for header in carried(self._caller.invite) if not header[0].startswith(_OURS_TO_SAY)
-        ]
-        self._dial(uri, [*headers, *extra, _SDP], theirs.offer())
-        assert self._callee
-        self._audio[self._callee] = theirs
-        audio.ring()
-        await asyncio.wait([self._final], timeout=RING_SECONDS)
-        if self._answered_at is None:
-            refused = self._final.done() and self._final.result().status == 607
-            self._callee.hang_up()
-            self._report(Outcome(self._passed, unwanted=refused))
-            await audio.play(_BUSY)
-            return
-        while (quiet := min(audio.idle_seconds, theirs.idle_seconds)) < SILENT_SECONDS:
-            await asyncio.sleep(SILENT_SECONDS - quiet)
+    def ring(self, uri: str, extra: list[Header], on_response: Callable[[Message], None]) -> None:
+        """Dial `uri` with our own audio, in place of any earlier callee. Its answer connects the call."""
+        self.drop_callee()
+        self.exchange.testing.discard(self)
+        hop = self.exchange.next_hop.hop
+        host = self.exchange.endpoint.table.wire.address(hop)[0]
+        theirs = self.exchange.pool.open(host, hop.host, trusted=True)
 
-    def end(self, *cause: Any, **details: Any) -> None:
-        if not (cause and cause[0]) and self._passed is False:
-            self._passed = None  # cut off by us or by the network, which says nothing of the caller
-        self._examiner.testing.discard(self)
-        if self._task and self._task is not asyncio.current_task():
-            self._task.cancel()
-        self._task = None  # a cancelled task holds this call, and the cycle would wait for a full collection
-        for audio in self._audio.values():
-            audio.close()
-        super().end(*cause, **details)
+        def take(response: Message) -> None:
+            assert response.status and self.callee
+            if response.status < 300:
+                self._accept(self.callee, response)
+                if theirs.negotiated:
+                    relay(self.audio, theirs)
+            if 200 <= response.status < 300:
+                self.callee.acknowledge()
+                if theirs.negotiated:
+                    self.audio.ring(False)
+                    self._answered_at = self._loop.time()
+            on_response(response)
 
-    def on_end(self, leg: Leg, cause: Message | None) -> None:
-        audio = self._audio[self._caller]
-        if self._passed is False and (doubt := audio.doubt) and not self._reported:
-            self._passed = None
-            self._examiner.not_tested(self._decision, doubt)
-        super().on_end(leg, cause)
+        kept = [header for header in carried(self.caller.invite) if not header[0].startswith(_OURS_TO_SAY)]
+        headers = [*extra, *kept, *self._onward_headers(), SDP]
+        try:
+            self._audio[self.dial(uri, headers, theirs.negotiation.offer(), take)] = theirs
+        except Exception:
+            theirs.close()
+            raise
+        self.audio.ring()
+
+    def drop_callee(self) -> None:
+        self.audio.ring(False)
+        if callee := self.callee:
+            self.callee = None
+            callee.hang_up()
+            if theirs := self._audio.pop(callee, None):
+                theirs.close()
+
+    @property
+    def connected(self) -> bool:
+        return self._answered_at is not None
+
+    @property
+    def idle_seconds(self) -> float:
+        """How long neither side has sent audio through us, while it should."""
+        return min(audio.idle_seconds for audio in self._audio.values()) if self._relaying else 0.0
+
+    def end(
+        self,
+        by: Literal["caller", "callee"] | None = None,
+        unwanted: bool = False,
+        headers: Iterable[Header] = (),
+    ) -> None:
+        if self.passed is False and self._decision_id:  # in mid-test
+            if doubt := by and self.audio.doubt:
+                self.exchange.not_tested(self.decision, doubt)
+            if doubt or not by:  # being cut off by us or by the network says nothing of the caller
+                self.passed = None
+        self.exchange.testing.discard(self)
+        if self._script and self._script is not asyncio.current_task():
+            self._script.cancel()
+        self._script = None
+        self._close_audio()
+        super().end(by, unwanted, headers)
 
     def on_request(self, leg: Leg, transaction: ServerTransaction) -> None:
-        request, audio, other = transaction.request, self._audio[leg], self._other(leg)
-        if request.method in ("INVITE", "UPDATE"):
+        request = transaction.request
+        if self._relaying and request.method in ("INVITE", "UPDATE"):
             self._renegotiate(leg, transaction)
-        elif other and other.established:
+        elif self.connected:
             super().on_request(leg, transaction)
         else:
             if request.method == "INFO":
-                audio.info(request.get("content-type"), request.body)
-            leg.respond(transaction, 200 if request.method in ("INFO", "OPTIONS") else 405, None, [ALLOW])
+                self._audio[leg].info(request.get("content-type"), request.body)
+            leg.respond(transaction, 200 if request.method in ("INFO", "OPTIONS") else 403)
 
     def on_ack(self, leg: Leg, ack: Message) -> None:
         if leg in self._owes_answer:
             self._owes_answer.discard(leg)
             self._accept(leg, ack)
-        self._acknowledged.set()
+        else:
+            super().on_ack(leg, ack)
+        self.negotiated.set()
+
+    async def _run(self, script: Callable[["AnsweredCall"], Awaitable[None]]) -> None:
+        try:
+            await script(self)
+        except asyncio.CancelledError:
+            return  # a task that ends cancelled keeps its frames, and so this call, until a full collection
+        except Exception:
+            self.exchange.fault()
+        self.end()
 
     def _renegotiate(self, leg: Leg, transaction: ServerTransaction) -> None:
-        """Hold, a move or a session refresh concerns this leg alone, since the audio passes through us."""
+        """Hold, a move or a session refresh concerns this leg alone, since the audio passes through us.
+
+        What we cannot carry, such as T.38, is offered to the other leg.
+        """
         request, audio = transaction.request, self._audio[leg]
-        try:
-            if offer := sdp_of(request.get("content-type"), request.body):
+        offer = sdp_of(request.get("content-type"), request.body)
+        sdp = None
+        if offer and is_fax(offer):
+            audio.on_doubt("it is a fax")
+        elif offer:
+            with suppress(SdpError):
                 sdp = audio.answer(offer)
-            elif request.method == "INVITE":
-                sdp = audio.offer()
-                self._owes_answer.add(leg)
-            else:
-                sdp = b""
-        except SdpError:
-            leg.respond(transaction, 488)
+        elif request.method == "INVITE":
+            sdp = audio.negotiation.offer()
+            self._owes_answer.add(leg)
         else:
-            leg.respond(transaction, 200, None, [*[_SDP] * bool(sdp), *_session_timer(request)], sdp)
+            sdp = b""
+        if sdp is not None:
+            leg.respond(transaction, 200, None, [*[SDP] * bool(sdp), *_session_timer(request)], sdp)
+        elif self.connected:
+            super().on_request(leg, transaction)
+        else:
+            leg.respond(transaction, 488)
 
-    def _on_response(self, response: Message) -> None:
-        assert response.status and self._callee
-        if response.status < 300 and self._accept(self._callee, response):
-            relay(self._audio[self._caller], self._audio[self._callee])
-        if 200 <= response.status < 300:
-            self._callee.acknowledge()
-            self._answered_at = self._loop.time()
-        if response.status >= 200:
-            self._final.set_result(response)
+    def _body_for(self, leg: Leg, message: Message, answering: Message | None = None) -> bytes:
+        """Once the two sides agree on a session between themselves, the media leave us for good."""
+        sdp = sdp_of(message.get("content-type"), message.body)
+        if sdp != message.body or message.cseq[1] not in ("INVITE", "UPDATE", "ACK"):
+            return message.body
+        if message.status and 200 <= message.status < 300:
+            self._relaying = False
+            self._close_audio()
+        return self._audio[leg].negotiation.forward(sdp, answering.body if answering else b"")
 
-    def _accept(self, leg: Leg, message: Message) -> bool:
-        try:
+    def _accept(self, leg: Leg, message: Message) -> None:
+        """An answer that cannot be used leaves the leg's audio as it was, which may be not negotiated."""
+        with suppress(SdpError):
             if answer := sdp_of(message.get("content-type"), message.body):
                 self._audio[leg].accept(answer)
-        except SdpError as error:
-            log.warning("a tested call may have no audio: %s", error)
-            return False
-        return answer is not None
+
+    def _close_audio(self) -> None:
+        for audio in self._audio.values():
+            audio.close()
 
 
 def _session_timer(request: Message) -> list[Header]:

@@ -4,7 +4,7 @@ import asyncio
 import errno
 import socket
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from ipaddress import ip_address, ip_network
 
 from spitguard.media.g711 import FRAME_SECONDS
@@ -21,6 +21,8 @@ _LONGEST_CATCH_UP = 0.2  # seconds of audio that may be sent in a burst after th
 class AudioPool:
     def __init__(self, settings: AudioSettings, trunks: Iterable[str] = ()) -> None:
         """Hosts in the networks `trunks` are, like `media_peers`, sent audio before they send any."""
+        self.on_fault: Callable[[], None] = lambda: None
+        """Called while an exception in some leg's audio is being handled."""
         self.prompts = Prompts(settings.prompts)
         self._public = settings.media_address
         self._media_peers = [
@@ -96,6 +98,18 @@ class AudioPool:
     def _tick(self, due: float) -> None:
         self._schedule(due)
         for audio in self._legs.values():
-            audio.tick()
-        for detector, key, new in find_tones(self._legs):
-            self._legs[detector].note_key(key, "tone", new)
+            try:
+                audio.tick()
+            except Exception:
+                audio.hush()
+                self._fault([audio])
+        try:
+            for detector, key, new in find_tones(self._legs):
+                self._legs[detector].note_key(key, "tone", new)
+        except Exception:
+            self._fault(self._legs.values())
+
+    def _fault(self, legs: Iterable[Audio]) -> None:
+        self.on_fault()
+        for audio in legs:
+            audio.on_doubt("its test met a fault")

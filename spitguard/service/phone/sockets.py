@@ -49,6 +49,10 @@ class Sockets:
             self._port = self._udp[":" in each].get_extra_info("sockname")[1]
             self._servers.append(await loop.create_server(partial(_Connection, self), each, self._port))
 
+    def set_peers(self, peers: list[str]) -> None:
+        self._peers = [ip_network(text) for text in peers]
+        self.accepts.cache_clear()
+
     def address(self, hop: Hop) -> tuple[str, int]:
         return self._our_host(hop.host), self._port
 

@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 
 from spitguard.bandit.policy import Action, Outcome
 from spitguard.screening.decision import Decision
@@ -12,17 +12,20 @@ from spitguard.screening.rules import rejection
 from spitguard.service.addresses import split_address
 from spitguard.service.desk import Desk
 from spitguard.service.marks import MARK_HEADER, Marks
+from spitguard.service.phone.answered import AnsweredCall
 from spitguard.service.phone.audio_pool import AudioPool
-from spitguard.service.phone.calls import Call
+from spitguard.service.phone.call import Call, foreign_extensions
+from spitguard.service.phone.flow import screen_caller
+from spitguard.service.phone.next_hop import NextHop, resolve
+from spitguard.service.phone.pass_through import PassThroughCall
 from spitguard.service.phone.settings import SipSettings
 from spitguard.service.phone.sockets import Sockets
-from spitguard.service.phone.tested import TestedCall
-from spitguard.sip.address import host_port, parse_uri
+from spitguard.sip.address import host_port
 from spitguard.sip.endpoint import Endpoint
 from spitguard.sip.link import Hop
 from spitguard.sip.message import Header, SipError
 from spitguard.sip.sdp import SdpError, sdp_of
-from spitguard.sip.transactions import ServerTransaction
+from spitguard.sip.transactions import Key, ServerTransaction, merge_key
 
 log = logging.getLogger(__name__)
 
@@ -34,12 +37,15 @@ class Switchboard:
         """`marks` is given when Kamailio hands calls over."""
         assert settings.next_hop
         self.settings, self.pool = settings, pool
-        self.next_hop = Hop(settings.next_hop_transport.upper(), *resolve(settings.next_hop))
-        self.calls: set[Call] = set()
-        self.testing: set[TestedCall] = set()
+        self.next_hop = NextHop(settings.next_hop, settings.next_hop_transport)
+        self.calls: dict[Key, Call] = {}
+        self.testing: set[AnsweredCall] = set()
         self.draining = False
         self._desk, self._marks = desk, marks
-        self.sockets = Sockets([*settings.peers, self.next_hop.host], settings.max_connections, desk.counts)
+        self.sockets = Sockets(
+            [*settings.peers, *self.next_hop.addresses], settings.max_connections, desk.counts
+        )
+        pool.on_fault = self.fault
         self.endpoint = Endpoint(self.sockets, asyncio.get_running_loop(), self._take)
         self.endpoint.busy = lambda: self.draining or len(self.calls) >= settings.max_calls
         self.sockets.on_message, self.sockets.on_unreachable = self._receive, self.endpoint.unreachable
@@ -47,13 +53,27 @@ class Switchboard:
     @property
     def uri(self) -> str:
         """Where the next hop reaches us."""
-        return f"sip:{host_port(*self.sockets.address(self.next_hop))}"
+        return f"sip:{host_port(*self.sockets.address(self.next_hop.hop))}"
 
     def report(self, decision_id: str, outcome: Outcome) -> None:
         self._desk.report(decision_id, outcome)
 
     def not_tested(self, decision: Decision, why: str) -> None:
         self._desk.not_tested(decision, why)
+
+    def not_connected(self, decision: Decision, why: str) -> None:
+        log.warning("call %s: %s", decision.id, why)
+        self._desk.not_connected(decision, why)
+
+    def fault(self) -> None:
+        self._desk.counts["sip_faults"] += 1
+        if self._desk.counts["sip_faults"].bit_count() == 1:
+            log.exception("fault %d in handling a call", self._desk.counts["sip_faults"])
+
+    def next_hop_moved(self, addresses: list[str]) -> None:
+        """Its earlier addresses are still heard for as long as calls that began there may last."""
+        in_use = {leg.dialog.hop.host for leg in self.endpoint.legs.values()}
+        self.sockets.set_peers([*self.settings.peers, *addresses, *in_use])
 
     def why_no_test(self) -> str | None:
         if self.endpoint.busy():
@@ -68,58 +88,88 @@ class Switchboard:
         except SipError:
             self._desk.counts["sip_malformed"] += 1
         except Exception:
-            self._desk.counts["sip_faults"] += 1
-            if self._desk.counts["sip_faults"].bit_count() == 1:
-                log.exception("fault %d in handling SIP", self._desk.counts["sip_faults"])
+            self.fault()
 
     def _take(self, transaction: ServerTransaction) -> None:
         invite = transaction.request
-        if self._marks and (mark := invite.get(MARK_HEADER)):
+        mark = self._marks and invite.get(MARK_HEADER)
+        if merge_key(invite) in self.calls:
+            transaction.respond(482)
+        elif self._marks and mark:
             # Kamailio lets a call ring if it is refused here, so no untested call need pass through us.
             decision = self._marks.redeem(mark)
-            if not (decision and self._test(transaction, decision, invite.uri, [(MARK_HEADER, mark)])):
+            if not (
+                decision and self._test(transaction, decision, invite.uri, lambda: [(MARK_HEADER, mark)])
+            ):
                 transaction.respond(488 if decision else 403)
+        elif self.endpoint.replaced_by(invite):
+            self._replace(transaction, None, invite.uri, [])
+        else:
+            self._screen(transaction, self.next_hop.uri_for(invite.uri))
+
+    def _screen(self, transaction: ServerTransaction, uri: str) -> None:
+        try:
+            decision = self._desk.gate.screen(transaction.request, transaction.hop.host)
+        except SipError:
+            self._desk.counts["sip_malformed"] += 1
+            PassThroughCall(self, transaction, None).start(uri, [])
             return
-        called = parse_uri(invite.uri)
-        user = called.userinfo + called.tail * (called.scheme == "tel")
-        onward = f"sip:{user}{'@' * bool(user)}{host_port(self.next_hop.host, self.next_hop.port)}"
-        uri = invite.uri if called.scheme == "urn" else onward + ";user=phone" * ("user=phone" in called.tail)
-        decision = self._desk.gate.screen(invite, transaction.hop.host)
         action = self._desk.action_for(decision)
         if action is Action.REJECT:
             transaction.respond(*rejection(self._desk.gate.settings))
             self.report(decision.id, Outcome())
-        elif action is Action.ALLOW or not self._test(transaction, decision, uri, []):
-            Call(self, transaction, decision.id).put_through(uri)
+        elif action is Action.ALLOW or not self._test(transaction, decision, uri, list):
+            PassThroughCall(self, transaction, decision.id).start(uri, [])
 
-    def _test(self, transaction: ServerTransaction, decision: Decision, uri: str, mark: list[Header]) -> bool:
-        """Begin the test, or note why there can be none."""
+    def _replace(
+        self, transaction: ServerTransaction, decision_id: str | None, uri: str, onward: list[Header]
+    ) -> None:
+        """An INVITE that takes over a conversation is not tested, and rings nobody (RFC 3891).
+
+        A dialog of ours is renamed to the one on its far side. Any other is the callee's to know or refuse.
+        """
+        required = transaction.request.items("require")
+        changed = [*onward, ("require", ", ".join(dict.fromkeys([*required, "replaces"])))]
+        if leg := self.endpoint.replaced_by(transaction.request):
+            call = leg.owner
+            if not (isinstance(call, Call) and (other := call.other(leg)) and other.established):
+                transaction.respond(481)
+                return
+            uri = other.dialog.target
+            changed.append(("replaces", other.dialog.replaces))
+        PassThroughCall(self, transaction, decision_id).start(uri, changed)
+
+    def _test(
+        self, transaction: ServerTransaction, decision: Decision, uri: str, onward: Callable[[], list[Header]]
+    ) -> bool:
+        """Take the call for its test, or note why there can be none. False if it is left to the caller."""
         invite, hop = transaction.request, transaction.hop
-        audio = None
+        if invite.get("replaces"):
+            self.not_tested(decision, "it takes over a call in progress")
+            self._replace(transaction, decision.id, uri, onward())
+            return True
+        why, audio = self.why_no_test(), None
+        if foreign_extensions(invite):
+            why = "it requires a SIP extension that a test cannot give"
         try:
-            if not (why := self.why_no_test()):
+            if not why:
                 sender = decision.source or hop.host
                 audio = self.pool.open(self.sockets.address(hop)[0], sender)
                 offer = sdp_of(invite.get("content-type"), invite.body)
                 answer = audio.answer(offer) if offer else None
                 audio.check_reach(sender)
-                TestedCall(self, transaction, decision, audio).start(answer, uri, mark)
+                call = AnsweredCall(self, transaction, decision, audio, onward)
+                call.start(answer, partial(screen_caller, line=uri))
                 return True
         except (SdpError, OSError) as error:
             why = str(error)
-            if audio:
-                audio.close()
+        except Exception:
+            self.fault()
+            why = "its test met a fault"
+        if audio:
+            audio.close()
         self.not_tested(decision, why)
         return False
-
-
-def resolve(address: str) -> tuple[str, int]:
-    host, port = split_address(address)
-    try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)
-    except OSError as error:
-        raise ValueError(f"cannot find the host {host!r}: {error.strerror}") from None
-    return str(min(found, key=lambda each: each[0])[4][0]), port  # IPv4 first
 
 
 @asynccontextmanager
@@ -128,9 +178,10 @@ async def serving_sip(
 ) -> AsyncIterator[Switchboard]:
     assert settings.listen
     board = Switchboard(settings, desk, pool, marks)
-    host, port = resolve(settings.listen)
-    if host != "::" and (":" in host) != (":" in board.next_hop.host):
+    host, port = resolve(settings.listen)[0], split_address(settings.listen)[1]
+    if host != "::" and (":" in host) != (":" in board.next_hop.hop.host):
         raise ValueError("sip.listen and sip.next_hop differ in IP version; listen on [::] for both")
+    following = asyncio.create_task(board.next_hop.follow(board.next_hop_moved))
     try:
         try:
             await board.sockets.listen(host, port)
@@ -138,7 +189,8 @@ async def serving_sip(
             raise ValueError(f"cannot listen for SIP on {settings.listen}: {error.strerror}") from None
         yield board
     finally:
-        for call in list(board.calls):
+        following.cancel()
+        for call in list(board.calls.values()):
             call.end()
         for _ in range(_GOODBYE_SECONDS * 50):
             await asyncio.sleep(0.02)
