@@ -30,6 +30,9 @@ def replay(
     columns: Annotated[
         str | None, typer.Option(help="Headings or numbers, as in start=When,caller=2,talk_seconds=Length.")
     ] = None,
+    directions: Annotated[
+        str | None, typer.Option(help="What the file's direction words mean, as in A=in,B=out,C=missed.")
+    ] = None,
     dates: Annotated[Dates | None, typer.Option(help="Whether 01/02 has its day or its month first.")] = None,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write each decision.")] = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")] = None,
@@ -48,7 +51,8 @@ def replay(
         if output.exists() and any(output.samefile(file) for file in files):
             raise ValueError(f"{output} is one of the files to replay; write to another")
     settings = load_config(config, {"screening.region": region, "screening.seed": 0}).screening_for(None)
-    hints = Hints(settings.region, _columns(columns), dates.value if dates else None)
+    roles = _pairs(columns, "--columns takes ROLE=HEADING pairs, such as start=When,caller=From")
+    hints = Hints(settings.region, roles, dates.value if dates else None, _directions(directions))
     gate, findings = Gatekeeper(settings), run.Findings()
     with ExitStack() as stack:
         timeline = stack.enter_context(closing(Timeline()))
@@ -67,11 +71,19 @@ def replay(
     (print_json if as_json else _print_summary)(findings.summary(timeline))
 
 
-def _columns(text: str | None) -> dict[str, str]:
+def _pairs(text: str | None, usage: str) -> dict[str, str]:
     pairs = [part.partition("=") for part in text.split(",")] if text else []
-    if not all(heading.strip() for _, _, heading in pairs):
-        raise ValueError("--columns takes ROLE=HEADING pairs, such as start=When,caller=From")
-    return {role.strip().lower(): heading.strip() for role, _, heading in pairs}
+    if not all(value.strip() for _, _, value in pairs):
+        raise ValueError(usage)
+    return {key.strip().lower(): value.strip() for key, _, value in pairs}
+
+
+def _directions(text: str | None) -> dict[str, Any]:
+    usage = "--directions takes pairs of a word and in, missed, out or internal, such as A=in,B=out"
+    ways = {word: way.lower() for word, way in _pairs(text, usage).items()}
+    if not {*ways.values()} <= {"in", "missed", "out", "internal"}:
+        raise ValueError(usage)
+    return ways
 
 
 def _print_summary(found: Any) -> None:

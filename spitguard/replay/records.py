@@ -6,28 +6,29 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Literal
 
 from spitguard.files.table import Row, column_key, phone_text
-from spitguard.replay.layouts import DISPOSITION, NAMES, Layout, find_layout
+from spitguard.replay import words
+from spitguard.replay.layouts import DISPOSITION, HEAD_ROWS, Layout, find_layout
 from spitguard.replay.past import Account, PastCall
 from spitguard.replay.times import Order, find_order, has_fractions, needs_order, read_seconds, read_time
+from spitguard.replay.words import Way
 from spitguard.screening import numbers
 
-_HEAD_ROWS = 30
-_NO_VALUE = re.compile(r"n/a|nan|null|none|\\N|#\D.*[!?A]", re.IGNORECASE)
-_CLID = re.compile(r"(.*?)\s*<([^<>]*)>\W*")
+_NO_VALUE = re.compile(r"n/a|nan|null|none|\\N|#\D.*[!?A]|-[123]?", re.IGNORECASE)
+_NAMED = re.compile(r"(.*)<([^<>]*)>\W*|(.*)\((\+?[\d*#]+)\)|()(?:Ext\.|\w+: ) ?(\+?\d+)")
+_NEVER = ("", "0", "0000-00-00", "NULL", "\\N")
 _SQL_TYPE = re.compile(r"INTEGER|VARCHAR|UNIQUEIDENTIFIER", re.IGNORECASE)
-_ANSWERED = re.compile(r"answered|yes|y|true|1|completed?|connected|accepted", re.IGNORECASE)
-_UNANSWERED = re.compile(
-    r"no.*|un.*|n|false|0|busy|failed|congestion|cancel.*|missed|rejected", re.IGNORECASE
-)
 _INSIDE = re.compile(r"(?:from.)?internal|outbound|outgoing|outrt", re.IGNORECASE)
 _OUTSIDE = re.compile(r".*(?:trunk|pstn|public|external|incoming|inbound|did)", re.IGNORECASE)
 _EXPECTED = (
-    "expected a pcap or pcapng capture, call records from Asterisk, FreePBX, FreeSWITCH or CUCM, or a CSV "
-    "file whose header names the columns, such as start,caller,callee,talk_seconds; --columns can name them"
+    "expected a pcap or pcapng capture, call records from Asterisk, FreePBX, FreeSWITCH, CUCM, 3CX, Yeastar, "
+    "a FRITZ!Box or Android, or a CSV file whose header names the columns, such as "
+    "start,caller,callee,talk_seconds; --columns can name them"
 )
+_NO_TALK_TIME = "no column gives talk time; name it, as in --columns talk_seconds=HEADING"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Hints:
     region: str = "US"
     columns: dict[str, str] = field(default_factory=dict)
     order: Order | None = None
+    directions: dict[str, Way] = field(default_factory=dict)
+    """What the file's own direction words mean, in lower case."""
 
 
 def recorded_calls(
@@ -43,13 +46,20 @@ def recorded_calls(
     """`rows_again` is called only if the whole table must be seen to tell days from months."""
     line = 0
     try:
-        head = list(islice(rows, _HEAD_ROWS))
+        head, rows = _look_ahead(rows)
         if (layout := find_layout(head, hints.columns)) is None:
             raise ValueError(_EXPECTED if head else f"the file is empty; {_EXPECTED}")
-        if not layout.columns.keys() & {"talk_seconds", "status", "answer"}:
-            raise ValueError("no column gives talk time; name it, as in --columns talk_seconds=HEADING")
         reader = _Reader(layout, hints, head)
-        for line, cells in chain(head, rows):
+        if not reader.knows_talk_time:
+            if not layout.columns.keys() & {"status", "answer"}:
+                raise ValueError(_NO_TALK_TIME)
+            account.notes.append(f"{name}: {_NO_TALK_TIME}. Only who was answered is counted and learned.")
+        if not layout.columns.keys() & {"caller", "direction"}:
+            account.notes.append(
+                f"{name}: no column gives the direction, so every call was taken as incoming; "
+                "name it, as in --columns direction=HEADING."
+            )
+        for line, cells in rows:
             if line < layout.first_line:
                 continue
             if reader.order is None and needs_order(reader.start_text(cells)):
@@ -62,7 +72,7 @@ def recorded_calls(
             try:
                 yield reader.call(cells)
             except ValueError as error:
-                if not (_SQL_TYPE.match(cells[0]) or list(map(column_key, cells)) == layout.headings):
+                if not _is_no_call(cells, layout):
                     account.skip(f"{name} line {line}", error)
     except (EOFError, zlib.error):
         account.skip(f"{name} line {line + 1}", "the file is cut off here")
@@ -70,17 +80,59 @@ def recorded_calls(
         raise ValueError(f"{name}: {error}") from None
 
 
+def _look_ahead(rows: Iterator[Row]) -> tuple[list[Row], Iterator[Row]]:
+    """The first rows, and all rows. If the file is cut off early, that is raised after the rows it has."""
+    head: list[Row] = []
+
+    def then_raise(error: Exception) -> Iterator[Row]:
+        yield from head
+        raise error
+
+    try:
+        head.extend(islice(rows, HEAD_ROWS))
+    except (EOFError, zlib.error) as error:
+        if not head:
+            raise
+        return head, then_raise(error)
+    return head, chain(head, rows)
+
+
+def _is_no_call(cells: list[str], layout: Layout) -> bool:
+    """The header again, CUCM's row of SQL types, or a report's totals."""
+    keys = list(map(column_key, cells))
+    return bool(_SQL_TYPE.match(cells[0]) or keys == layout.headings or {*keys} & {*words.TOTALS})
+
+
+def _party(cell: str) -> tuple[str, str]:
+    """The name and number in `"Jo" <101>`, 3CX's `Jo (101)` or `Ext.101`, or FRITZ!'s `Internet: 5550`."""
+    if cell.lstrip("+").isdigit() or not (match := _NAMED.fullmatch(cell[:300])):
+        return "", cell
+    name, number = (part for part in match.groups() if part is not None)
+    return name.strip('" '), number
+
+
 class _Reader:
     def __init__(self, layout: Layout, hints: Hints, head: list[Row]) -> None:
         self.order, self._region, self._layout = hints.order, hints.region, layout
         self._columns = columns = layout.columns
-        self._places = [columns.get(role, -1) for role in NAMES]
+        self._who = self._cells_of("caller", "other", "callee", "dialled", "name")
+        self._what = self._cells_of("start", "time", "talk_seconds", "answer", "status", "direction")
+        self._rest = self._cells_of("context", "id")
+        self._spans = self._cells_of("total", "ringing", "answer", "end")
+        self._has_talk = "talk_seconds" in columns
+        self.knows_talk_time = (
+            self._has_talk or {"total", "ringing"} <= columns.keys() or {"answer", "end"} <= columns.keys()
+        )
+        self._ways = layout.type_codes | hints.directions
+        self._is_pbx, self._one_number = layout.is_a_pbx, "caller" not in columns
+        self._has_did = layout.heading("callee") in words.DID_HEADINGS
+        self._row_for_each_leg = "ringing" in columns and layout.heading("id") in ("callid", "anrufid")
         needed = ("start", "caller", "other", "talk_seconds", "status")
-        self._width = 1 + max(columns.get(role, 0) for role in needed if layout.is_a_pbx or role != "status")
+        self._width = 1 + max(columns.get(role, 0) for role in needed if self._is_pbx or role != "status")
         self._widest = 1 + max(columns.values())
         self._clid = layout.headings.index("clid") if {"clid", "disposition"} <= {*layout.headings} else None
         talk = columns.get("talk_seconds", 0)
-        self._fractions = has_fractions([cells[talk] for _, cells in head if talk < len(cells)])
+        self._fractions = has_fractions([cells[talk] for _, cells in head[:30] if talk < len(cells)])
         self._moment = -1.0
         self._alike: Counter[str] = Counter()
 
@@ -98,30 +150,64 @@ class _Reader:
         if self._clid is not None and not DISPOSITION.fullmatch(cells[self._columns["status"]]):
             cells = self._mended(cells, self._clid)
         cells = cells + [""] * (1 + max(self._widest - len(cells), 0))
-        day, hour, caller, other, callee, dialled, name, talk, answer, status, way, context, call_id = (
-            cells[place] for place in self._places
-        )
+        day, hour, talk, answer, status, direction_cell = self._what(cells)
+        caller, other, callee, dialled, name = self._who(cells)
+        context, call_id = self._rest(cells)
         start = read_time(f"{day} {hour}" if hour else day, self.order)
-        seconds = read_seconds(talk, self._fractions)
-        if way[:3].lower() == "out" and "caller" not in self._columns:
-            caller, callee = callee, other
-        elif "caller" not in self._columns:
-            caller = other
-        if clid := "<" in name and _CLID.fullmatch(name):
-            name = clid[1].strip('" ')
-        if clid := "<" in caller and _CLID.fullmatch(caller):
-            name, caller = name or clid[1].strip('" '), clid[2]
+        way = self._way(direction_cell)
+        seconds = self._talk_seconds(talk, cells)
+        if self._one_number:
+            caller, callee = (callee, other) if way == "out" else (other, callee)
+        elif self._has_did and way in ("out", "internal"):
+            callee = dialled or callee
+        if "<" in name:
+            name = _party(name)[0]
+        shown, caller = _party(caller)
         number = None if _NO_VALUE.fullmatch(caller) else numbers.normalise(phone_text(caller), self._region)
-        line = phone_text(callee or dialled)
+        line = phone_text(_party(callee or dialled)[1])
         line = numbers.normalise(line, self._region) or line
-        answered = self._answered(seconds, answer, status, way)
-        timed = answered and bool(talk)
-        identity = f"{start} {number} {call_id}" if call_id else self._nth(start, f"{start} {number} {line}")
+        if (answered := words.was_answered(status)) is None:
+            answered = way != "missed" and (bool(seconds) or answer[:10] not in _NEVER)
+        seconds = seconds if answered else None
+        if not call_id:
+            identity = self._nth(start, f"{start} {number} {line}")
+        elif self._row_for_each_leg:  # 3CX: the menu, the queue and the agent each have a row and a time
+            identity = f"{start // 86_400} {number} {call_id}"
+        else:
+            identity = f"{start} {number} {call_id}"
         direction = self._direction(number, line, way, context)
-        end = start + seconds * timed
+        end = start + (seconds or 0)
         return PastCall(
-            identity, start, end, direction, answered, seconds if timed else None, number, line or None, name
+            identity, start, end, direction, answered, seconds, number, line or None, name or shown
         )
+
+    def _cells_of(self, *roles: str) -> Callable[[list[str]], tuple[str, ...]]:
+        """A role with no column gets the empty cell that is put at the end of each row."""
+        return itemgetter(*(self._columns.get(role, -1) for role in roles))
+
+    def _talk_seconds(self, talk: str, cells: list[str]) -> float | None:
+        if talk:
+            is_short = self._layout.hours_and_minutes and talk.count(":") == 1
+            return read_seconds(f"{talk}:00" if is_short else talk, self._fractions)
+        if self._has_talk or not self.knows_talk_time:
+            return None
+        total, ringing, answer, end = self._spans(cells)
+        if total and "ringing" in self._columns:
+            return max(read_seconds(total, self._fractions) - read_seconds(ringing, self._fractions), 0)
+        if end and answer[:10] not in _NEVER:
+            return max(read_time(end, self.order) - read_time(answer, self.order), 0)
+        return None
+
+    def _way(self, cell: str) -> Way:
+        if not cell and not (self._one_number and "direction" in self._columns):
+            return "unsaid"
+        way = self._ways.get(cell.lower()) or words.way_of(cell)
+        if way is None or (way == "unsaid" and self._one_number):
+            raise ValueError(
+                f"the direction {cell[:40]!r} is not known; say what it means, as in --directions "
+                "WORD=in,WORD=out, or leave the column out with --columns direction=none"
+            )
+        return way
 
     def _mended(self, cells: list[str], clid: int) -> list[str]:
         """A name with a comma and unescaped quotes spills over into more cells."""
@@ -131,31 +217,20 @@ class _Reader:
                 return [*cells[:clid], ", ".join(cells[clid : clid + extra + 1]), *cells[clid + extra + 1 :]]
         return cells
 
-    def _answered(self, seconds: float, answer: str, status: str, way: str) -> bool:
-        if _ANSWERED.fullmatch(status):
-            return True
-        if _UNANSWERED.fullmatch(status) or way.lower() == "missed":
-            return False
-        return seconds > 0 or answer[:10] not in ("", "0", "0000-00-00", "NULL", "\\N")
-
     def _direction(
-        self, caller: str | None, callee: str, way: str, context: str
+        self, caller: str | None, callee: str, way: Way, context: str
     ) -> Literal["in", "out", "internal"]:
-        way = way.lower()
-        if way.startswith(("out", "internal", "local")):
-            return "out" if way.startswith("out") else "internal"
-        if way.startswith(("in", "missed")) or (
-            context and _OUTSIDE.match(context) and not _INSIDE.match(context)
-        ):
+        if way != "unsaid":
+            return "in" if way == "missed" else way
+        if context and _OUTSIDE.match(context) and not _INSIDE.match(context):
             return "in"
         extension = numbers.is_extension(caller)
         if not (extension or _INSIDE.match(context)):
             return "in"
-        is_pbx = self._layout.is_a_pbx
         outside = len(callee) >= numbers.SHORTEST_NUMBER and callee.lstrip("+").isdigit()
-        if outside or (is_pbx and numbers.is_emergency(callee, self._region)):
+        if outside or (self._is_pbx and numbers.is_emergency(callee, self._region)):
             return "out"
-        return "internal" if extension and is_pbx else "in"
+        return "internal" if extension and self._is_pbx else "in"
 
     def _nth(self, start: float, text: str) -> str:
         """Rows that are alike, and have no id to say that they are one call, are several."""

@@ -20,7 +20,9 @@ _GROUPED = re.compile(r"([1-9]\d{0,2}(?:([,.'\s])\d{3})+)(?:(?!\2)[.,](\d+))?")
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _UNAMBIGUOUS = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d|.*\d.*[a-z]{3}.*\d|[a-z]{3}.*\d.*\d{4}", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)")
-_UNITS = re.compile(r"(?:(\d+) *h\w* *)?(?:(\d+) *m\w* *)?(?:([\d.]+) *s\w*)?", re.IGNORECASE)
+_UNITS = re.compile(
+    r"(?:(\d+) *(?:h|std)[a-z]*[.,]? *)?(?:(\d+) *m[a-z]*[.,]? *)?(?:([\d.]+) *s[a-z]*\.?)?", re.IGNORECASE
+)
 _SPREADSHEET_DAYS, _SPREADSHEET_EPOCH = range(25_569, 73_050), 25_569
 _LATEST, _LONGEST = 2**33, 30 * 86_400
 
@@ -96,8 +98,8 @@ def has_fractions(lengths: list[str]) -> bool:
 
 
 def read_seconds(text: str, fractions: bool) -> float:
-    """An empty cell is 0, and so is -1, which some logs give a missed call."""
-    if text in ("", "-1"):
+    """An empty cell is 0, and so are a dash and -1, which some logs give a missed call."""
+    if text in ("", "-", "--", "-1"):
         return 0.0
     if text.isascii() and text.isdigit():
         seconds = float(text)
