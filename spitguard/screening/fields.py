@@ -6,6 +6,7 @@ A field is "" when it was seen to be absent, and None when it is not known, as i
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from urllib.parse import unquote
 
 import phonenumbers
 
@@ -59,6 +60,12 @@ class Call:
     invite: Message | None = None
     shown: str | None = None
     """The number that lists are checked against: the caller's, even when asked to be kept private."""
+    sent: str | None = None
+    """That number as it was spelt."""
+    displayed: str | None = None
+    """The user in From, as it was spelt, when a trunk asserts another number."""
+    dialled: str | None = None
+    """The callee as it was spelt. 9 for an outside line and a number can pass for a foreign number."""
 
     def context(self, history: str | None) -> Context:
         return (*self.identity, history, *self.path)
@@ -71,12 +78,15 @@ class CallReader:
         self._region, self._veil = region, veil
         self._home = f"+{phonenumbers.country_code_for_region(region)}"
         self._line = lru_cache(maxsize=8192)(self._read_line)
+        self._addressee = lru_cache(maxsize=8192)(self._read_addressee)
 
     def from_record(self, caller: str | None, callee: str | None, name: str | None, call_id: str) -> Call:
-        caller, callee = numbers.normalise(caller, self._region), self.line(callee)
+        shown, line = numbers.normalise(caller, self._region), self.line(callee)
+        number = None if shown and numbers.is_placeholder(shown) else shown
         name = printable(name[:128]).strip() if name else None
-        identity = self._identity(caller, callee, name or None, (None, None, None))
-        return Call(printable(call_id), caller, callee, name, Source(), identity, _UNKNOWN_PATH, None, caller)
+        identity = self._identity(number, line, name or None, (None, None, None))
+        call_id = printable(call_id)
+        return Call(call_id, number, line, name, Source(), identity, _UNKNOWN_PATH, None, shown, caller)
 
     def from_invite(self, invite: Message, source: Source) -> Call:
         try:
@@ -84,41 +94,73 @@ class CallReader:
         except SipError as error:
             raise SipError(f"the From header is {error}", partial=invite) from None
         asserted = addresses(invite, "p-asserted-identity")
-        shown = (self._asserted(invite, asserted) if source.trunk else None) or self.number(sender.uri)
-        caller = None if _withheld(invite, sender) else shown
-        callee = self._line(invite.uri[:256]) or self.addressee(invite)
+        parties = _calling_parties(invite) if invite.get("remote-party-id") else []
+        displayed = self._user(sender.uri)
+        sent = (self._asserted(invite, asserted + parties) if source.trunk else None) or displayed
+        shown = numbers.normalise(sent, self._region)
+        caller = None if shown is None or _withheld(invite, sender, parties, shown) else shown
+        dialled, callee = self._line(invite.uri[:256])
+        if not callee:
+            dialled = callee = next(iter(self.addressees(invite)), None)
         name = printable((sender.name or (asserted[0].name if asserted else ""))[:128]).strip()
         claims = read_attestation(invite, "".join([one.uri.text + one.tail for one in (*asserted, sender)]))
         identity = self._identity(caller, callee, name, claims)
         path = (source.address, source.network, printable(sender.uri.host[:128]), *fingerprint(invite))
+        spellings = shown, sent, None if displayed == sent else displayed, dialled
         return Call(
-            printable(invite.call_id), caller, callee, name or None, source, identity, path, invite, shown
+            printable(invite.call_id),
+            caller,
+            callee,
+            name or None,
+            source,
+            identity,
+            path,
+            invite,
+            *spellings,
         )
 
-    def addressee(self, invite: Message) -> str | None:
-        """The number in To, which is the one first dialled."""
-        return next((self.number(to.uri) for to in addresses(invite, "to")), None)
+    def addressees(self, invite: Message) -> list[str]:
+        """The number first dialled, as To and P-Called-Party-ID (RFC 7315) give it."""
+        texts = (invite.get("to"), invite.get("p-called-party-id"))
+        return [line for text in texts if text and (line := self._addressee(text[:256]))]
 
     def line(self, text: str | None) -> str | None:
         """A number that was dialled. Unlike a caller's, it is not withheld for being all zeros, as 000 is."""
         return numbers.normalise(text, self._region) or (printable(text[:128]) if text else None)
 
     def number(self, uri: Uri) -> str | None:
-        return numbers.normalise(_dialled(uri), self._region)
+        return numbers.normalise(self._user(uri), self._region)
 
-    def _read_line(self, request_uri: str) -> str | None:
+    def _user(self, uri: Uri) -> str:
+        user = uri.user
+        if "phone-context=" in uri.text and not user.startswith("+"):
+            context = unquote(parse_params(uri.userinfo + uri.tail).get("phone-context", ""))
+            if context.startswith("+"):
+                return numbers.in_context(user[: numbers.MAX_USER_LENGTH], context[:32], self._region)
+        return user
+
+    def _read_line(self, request_uri: str) -> tuple[str | None, str | None]:
+        """As it was dialled, and in its one spelling."""
         try:
             uri = parse_uri(request_uri)
         except SipError:
+            return None, None
+        dialled = uri.text if uri.scheme == "urn" else self._user(uri)
+        return printable(dialled), self.line(dialled)
+
+    def _read_addressee(self, header: str) -> str | None:
+        try:
+            return self.number(parse_address(header).uri)
+        except SipError:
             return None
-        return self.line(uri.text if uri.scheme == "urn" else _dialled(uri))
 
     def _asserted(self, invite: Message, asserted: list[Address]) -> str | None:
         """The phone number that the carrier vouches for, unless that is the line which forwarded the call."""
         for address in asserted:
             if numbers.is_phone_number(number := self.number(address.uri)):
                 forwarders = addresses(invite, "diversion") + addresses(invite, "history-info")
-                return None if any(self.number(one.uri) == number for one in forwarders) else number
+                forwarded = any(self.number(one.uri) == number for one in forwarders)
+                return None if forwarded else self._user(address.uri)
         return None
 
     def _identity(self, caller: str | None, callee: str | None, name: str | None, claims: Context) -> Context:
@@ -139,17 +181,22 @@ def addresses(invite: Message, header: str) -> list[Address]:
     return found
 
 
-def _dialled(uri: Uri) -> str:
-    """The user part, with the area that `phone-context` may hold (RFC 3966 section 5.1.5)."""
-    user = uri.user
-    if "phone-context=+" in uri.text and not user.startswith("+"):
-        area = parse_params(uri.userinfo + uri.tail).get("phone-context", "")
-        return area + user if area.startswith("+") else user
-    return user
+def _calling_parties(invite: Message) -> list[Address]:
+    """Remote-Party-ID, which came before P-Asserted-Identity, can also name the called party."""
+    parties = addresses(invite, "remote-party-id")
+    return [party for party in parties if party.params.get("party", "calling").lower() == "calling"]
 
 
-def _withheld(invite: Message, sender: Address) -> bool:
+def _withheld(invite: Message, sender: Address, parties: list[Address], shown: str) -> bool:
     privacy = invite.get("privacy")
     if privacy and {"id", "user"}.intersection(re.split(r"[;,\s]+", privacy.lower())):
         return True
-    return sender.uri.host == "anonymous.invalid" or numbers.is_withheld(sender.uri.user)
+    if parties and parties[0].params.get("privacy", "").lower().startswith(("full", "uri")):
+        return True
+    user = sender.uri.user
+    return (
+        sender.uri.host == "anonymous.invalid"
+        or numbers.is_withheld(user)
+        or numbers.is_placeholder(user)
+        or numbers.is_placeholder(shown)
+    )

@@ -21,7 +21,7 @@ from spitguard.screening.history import History
 from spitguard.screening.lists import Verdict
 from spitguard.screening.pending import Pending
 from spitguard.screening.policies import make_policy
-from spitguard.screening.rules import Rules, is_from_inside
+from spitguard.screening.rules import Rules, is_from_inside, may_be_from_inside
 from spitguard.screening.settings import Settings
 from spitguard.screening.sources import Sources
 from spitguard.screening.veil import make_veil
@@ -44,7 +44,8 @@ class Gatekeeper:
         self.on_decision: list[Callable[[Decision], None]] = []
         """Told of each new decision, and not of a repeated one."""
         self.on_lesson: list[Callable[[Lesson], None]] = []
-        self.on_outbound: list[Callable[[str | None, str | None, float], None]] = []
+        self.on_outbound: list[Callable[[str | None, str | None, float, bool], None]] = []
+        """Told the arguments of each `note_outbound`."""
         self.on_drift: list[Callable[[DriftEvent], None]] = []
         self.on_campaign: list[Callable[[Campaign], None]] = []
         self.drift_events: list[DriftEvent] = []
@@ -96,17 +97,22 @@ class Gatekeeper:
         """Learn a person's verdict on a call, which may have ended long ago."""
         self._take_in(Lesson(decision_id, _time(now), tuple(context), spam=spam), None)
 
-    def note_outbound(self, caller: str | None, callee: str | None, now: float | None = None) -> None:
-        """One of our lines dialled out."""
+    def note_outbound(
+        self, caller: str | None, callee: str | None, now: float | None = None, presumed: bool = False
+    ) -> None:
+        """One of our lines dialled out at `now`, which may be past. Give `callee` as it was dialled.
+
+        If the call is only `presumed` to be outgoing, the callee rings on that one line and no other.
+        """
         now = _time(now)
-        self._rules.note_outbound(caller, callee, now)
+        self._rules.note_outbound(caller, callee, now, presumed)
         for listener in self.on_outbound:
-            listener(caller, callee, now)
+            listener(caller, callee, now, presumed)
 
     def note_invite_sent(self, invite: bytes | Message, now: float | None = None) -> None:
         """One of our lines dialled out with this INVITE."""
         call = self._reader.from_invite(_as_invite(invite), self._sources.describe(None))
-        self.note_outbound(call.shown, call.callee, now)
+        self.note_outbound(call.shown, call.dialled, now)
 
     def edit_list(self, entry: str, verdict: Verdict | None) -> None:
         """Put an entry, spelt as `lists.entry` gives it, on a list, or with None take it off."""
@@ -160,10 +166,12 @@ class Gatekeeper:
         if ruling:
             decision.context = call.context(None)
             decision.rule, decision.action, decision.why = ruling
-            if is_from_inside(call, ruling):
-                self.note_outbound(call.shown, call.callee, now)
         else:
             self._ask_policy(call, decision)
+        if ruling and is_from_inside(call, ruling):
+            self.note_outbound(call.shown, call.dialled, now)
+        elif may_be_from_inside(call):
+            self.note_outbound(call.caller, call.dialled, now, presumed=True)
         self._pending.add(decision, request)
         for listener in self.on_decision:
             listener(decision)

@@ -4,7 +4,7 @@ import re
 from collections.abc import ItemsView, Iterable
 from typing import Literal, NamedTuple
 
-from spitguard.screening import numbers
+from spitguard.screening import numbers, plans
 from spitguard.screening.veil import Veil, is_veiled
 
 Verdict = Literal["allow", "block"]
@@ -23,16 +23,37 @@ def entry(text: str, region: str) -> str:
         prefix = numbers.international_prefix(bare[:-1], region) if _PREFIX.fullmatch(bare[:-1]) else ""
         if not _PREFIX.fullmatch(prefix):
             raise ValueError(f"{text!r} is not a prefix: write the first digits and a star, as in +1900*")
-        return prefix + "*"
+        return text if text == bare and text.startswith("+") else prefix + "*"  # as a list shows it
     number = numbers.normalise(text, region)
     if number is None:
         raise ValueError(f"{text!r} is not a number; the `withheld` setting decides on withheld callers")
+    if numbers.is_phone_number(number) and numbers.lacks_area_code(numbers.bare(text), region):
+        raise ValueError(
+            f"{text!r} seems to lack its area code in region {region}: add it, or write {number} "
+            "if that is the number"
+        )
     found = entry_for(number)
     if found.startswith(_NAMED) and not bare.lower().lstrip("<").startswith((_NAMED, "sips:")):
         raise ValueError(
             f"{text!r} is not a full phone number in region {region}: add the area or country code, "
             "or write sip:NAME for a caller that shows no number"
         )
+    return found
+
+
+def real_entry(text: str, region: str, literal: bool) -> str:
+    """As `entry`, but not a number that no phone can have.
+
+    Callers do show such numbers, so with `literal` one that is written with its plus is taken at its word.
+    """
+    found = entry(text, region)
+    if numbers.is_phone_number(found) and not (literal and "+" in text) and not plans.can_exist(found):
+        advice = (
+            "check its digits" if "+" in text else f"if it is not of region {region}, add its country code"
+        )
+        if literal:
+            advice += f", or write {found} for a caller who shows just that"
+        raise ValueError(f"{text!r} would be {found}, which no phone can have: {advice}")
     return found
 
 
@@ -53,14 +74,19 @@ class Lists:
     def __init__(self, veil: Veil = str) -> None:
         self._veil = veil
         self._verdicts: dict[str, Verdict] = {}
+        self._with_zero: dict[str, str] = {}
+        """`+44020*` is listed as it was written, and found as `+4420*`."""
         self._prefix_lengths: list[int] = []
         self._any_veiled = False
 
     def put(self, entry: str, verdict: Verdict) -> None:
         self._verdicts[entry] = verdict
         self._any_veiled |= is_veiled(entry)
-        if is_prefix(entry) and len(entry) - 1 not in self._prefix_lengths:
-            self._prefix_lengths = sorted([*self._prefix_lengths, len(entry) - 1], reverse=True)
+        if is_prefix(entry):
+            if (prefix := plans.without_trunk_zero(entry)) != entry:
+                self._with_zero[prefix] = entry
+            if len(prefix) - 1 not in self._prefix_lengths:
+                self._prefix_lengths = sorted([*self._prefix_lengths, len(prefix) - 1], reverse=True)
 
     def remove(self, entry: str) -> bool:
         """Remove an entry, and the fleet's veiled copy of it."""
@@ -74,7 +100,16 @@ class Lists:
         """The most specific entry that covers the caller. The fleet cannot block what this node allows."""
         if not self._verdicts:
             return None
-        exact = entry_for(caller)
+        match = self._match(entry_for(caller))
+        if (twin := plans.twin(caller)) and (other := self._match(twin)):
+            return max(filter(None, (match, other)), key=_precedence)
+        return match
+
+    def match_digits(self, digits: str) -> Match | None:
+        """The prefix that covers `+` and digits which are too many for a phone number."""
+        return self._match(digits)
+
+    def _match(self, exact: str) -> Match | None:
         own = self._first(exact, self._prefix_lengths, str)
         if not self._any_veiled or (own and own.verdict == "allow"):
             return own
@@ -88,11 +123,19 @@ class Lists:
         for candidate in (exact, *[exact[:length] + "*" for length in prefix_lengths]):
             if verdict := self._verdicts.get(spell(candidate)):
                 return Match(candidate, verdict)
+            if self._with_zero and (verdict := self._verdicts.get(self._with_zero.get(candidate, ""))):
+                return Match(candidate, verdict)
         return None
 
 
 def is_prefix(entry: str) -> bool:
     return entry.startswith("+") and entry.endswith("*")
+
+
+def _precedence(match: Match) -> tuple[bool, bool, int]:
+    """Between the entries for a number's two forms, which differ in length by the mobile digit."""
+    prefix = is_prefix(match.entry)
+    return not match.from_fleet, not prefix, len(match.entry) if prefix else 0
 
 
 def _specificity(entry: str) -> tuple[bool, int]:

@@ -1,18 +1,19 @@
 """The rules that come before the learner. A call that one of them settles teaches nothing."""
 
-from collections import OrderedDict
+import re
 from typing import Any, NamedTuple
 
 from spitguard.bandit.policy import Action
-from spitguard.screening import numbers
+from spitguard.screening import numbers, plans
+from spitguard.screening.dialled import Dialled, destinations
 from spitguard.screening.fields import Call, CallReader
-from spitguard.screening.lists import Lists, Verdict, is_prefix
+from spitguard.screening.lists import Lists, Match, Verdict, is_prefix
 from spitguard.screening.settings import Settings, redress_kind
 from spitguard.screening.veil import Veil
 from spitguard.sip.message import Header, Message
 
-MAX_DIALLED = 100_000
 _EVERY_LINE = "*"
+_OVER_LONG = re.compile(r"\+?[0-9]{11,}")
 
 
 class Ruling(NamedTuple):
@@ -39,13 +40,17 @@ class Rules:
             self.lists.put(entry, verdict)
         for entry in settings.opted_out:
             self._opted_out.put(entry, "allow")
-        self._dialled: OrderedDict[str, float] = OrderedDict()
+        self._home = f"+{plans.plan_of(settings.region).country_code}"
+        self._outside_line = None if settings.outside_line is None else tuple(settings.outside_line)
+        self._dialled = Dialled(settings.region, self._outside_line)
         self._emergencies: dict[str, float] = {}
 
     def judge(self, call: Call, now: float) -> Ruling | None:
         return (
             self._always_rings(call, now)
-            or self._listed(call.shown, call.caller, now)
+            or self._listed(call, call.shown, call.sent, now)
+            or self._displayed(call, now)
+            or self._local(call, now)
             or self._withheld(call)
         )
 
@@ -56,27 +61,28 @@ class Rules:
         else:
             self.lists.remove(entry)
 
-    def note_outbound(self, caller: str | None, callee: str | None, now: float) -> None:
-        dialled = self._reader.line(callee)
-        if dialled and self._is_emergency(dialled):
+    def note_outbound(self, caller: str | None, callee: str | None, now: float, presumed: bool) -> None:
+        """`now` may be past: a call that is told late counts from when it was made."""
+        if not callee:
+            return
+        line, callee = self._reader.line(caller), callee[: numbers.MAX_USER_LENGTH]
+        if self._is_emergency(callee):
             # An extension does not tell which of our numbers the call showed, so any may be called back.
-            line = self._reader.line(caller)
-            self._emergencies[line if line and numbers.is_phone_number(line) else _EVERY_LINE] = now
-        elif dialled and numbers.is_phone_number(dialled):
-            self._dialled[dialled] = max(now, self._dialled.pop(dialled, now))
-            if len(self._dialled) > MAX_DIALLED:
-                self._dialled.popitem(last=False)
+            line = line if line and _is_own_number(line) else _EVERY_LINE
+            self._emergencies[line] = max(now, self._emergencies.get(line, now))
+        else:
+            self._dialled.note(line, callee, now, presumed)
 
     def dump(self) -> dict[str, Any]:
-        return {"dialled": dict(self._dialled), "emergencies": dict(self._emergencies)}
+        return self._dialled.dump() | {"emergencies": dict(self._emergencies)}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._dialled = OrderedDict(state["dialled"])
+        self._dialled.restore(state)
         self._emergencies = dict(state["emergencies"])
 
     def _always_rings(self, call: Call, now: float) -> Ruling | None:
         source = call.source
-        if call.callee and self._is_emergency(call.callee):
+        if (dialled := call.dialled or call.callee) and self._is_emergency(dialled):
             return _EMERGENCY
         if self._emergencies and self._after_emergency(call, now):
             return _AFTER_EMERGENCY
@@ -84,13 +90,24 @@ class Rules:
             return _CALL_BACK
         if _is_internal(call):
             return _INTERNAL
-        if self._settings.opted_out and any(map(self._opted_out.match, self._lines(call))):
+        if self._settings.opted_out and self._is_opted_out(call):
             return _OPTED_OUT
         return None
 
     def _is_emergency(self, dialled: str) -> bool:
-        settings = self._settings
-        return dialled in settings.emergency_numbers or numbers.is_emergency(dialled, settings.region)
+        region, own = self._settings.region, self._settings.emergency_numbers
+        if own and (dialled in own or any(map(own.__contains__, self._readings(dialled)))):
+            return True
+        return numbers.is_emergency(dialled, region, self._outside_line)
+
+    def _readings(self, dialled: str) -> tuple[str | None, ...]:
+        shorts = (dialled.removeprefix(prefix) for prefix in self._outside_line or ())
+        region = self._settings.region
+        return self._reader.line(dialled), *shorts, *destinations(dialled, region, self._outside_line)
+
+    def _is_opted_out(self, call: Call) -> bool:
+        lines = self._lines(call) if call.source.trunk else filter(None, [call.callee])
+        return any(map(self._opted_out.match, lines))
 
     def _after_emergency(self, call: Call, now: float) -> bool:
         since = now - self._settings.emergency_minutes * 60
@@ -98,25 +115,65 @@ class Rules:
         return any(line in self._emergencies for line in (_EVERY_LINE, *self._lines(call)))
 
     def _lines(self, call: Call) -> list[str]:
-        """The line called. A trunk may put an account in the Request-URI, and the number in To."""
-        addressee = self._reader.addressee(call.invite) if call.invite and call.source.trunk else None
-        return [line for line in (call.callee, addressee) if line]
+        """The line called. A trunk may put an account in the Request-URI, and the number in a header."""
+        addressees = self._reader.addressees(call.invite) if call.invite else []
+        return [call.callee, *addressees] if call.callee else addressees
 
-    def _listed(self, number: str | None, caller: str | None, now: float) -> Ruling | None:
+    def _displayed(self, call: Call, now: float) -> Ruling | None:
+        """People list the number that their phone shows, which need not be the one that a trunk asserts."""
+        if not call.displayed:
+            return None
+        number = numbers.normalise(call.displayed, self._settings.region)
+        return None if number == call.shown else self._listed(call, number, call.displayed, now)
+
+    def _local(self, call: Call, now: float) -> Ruling | None:
+        """Some exchanges show a caller from the line's own area without the area code."""
+        sent = call.sent
+        if not (sent and numbers.lacks_area_code(sent, self._settings.region)):
+            return None
+        area = next(filter(None, map(plans.area_of, self._lines(call))), None)
+        return self._listed(call, area + sent, None, now) if area and _is_local(area, sent) else None
+
+    def _listed(self, call: Call, number: str | None, sent: str | None, now: float) -> Ruling | None:
         """The more specific entry wins, so a number that we dialled rings under a blocked prefix."""
         if number is None:
             return None
-        match = self.lists.match(number)
+        match = self._match(number, sent)
         if match is None or match.from_fleet or is_prefix(match.entry):
-            at = self._dialled.get(number)
-            if at is not None and now - at < self._settings.dialled_days * 86_400:
+            then = now - self._settings.dialled_days * 86_400
+            if self._dialled.since(then, number, lambda: self._lines(call)):
                 return _DIALLED
         if match is None:
             return None
         entry, verdict, from_fleet = match
         whose = "the fleet's" if from_fleet else "the"
-        why = f"{entry if caller else 'the withheld number'} is on {whose} {verdict} list"
+        why = f"{entry if call.caller else 'the withheld number'} is on {whose} {verdict} list"
         return Ruling(f"{verdict}_list", Action.ALLOW if verdict == "allow" else Action.REJECT, why)
+
+    def _match(self, number: str, sent: str | None) -> Match | None:
+        if not self.lists.items():
+            return None
+        match = self.lists.match(number)
+        if match and not is_prefix(match.entry):
+            return match
+        if not numbers.is_phone_number(number):
+            if not _OVER_LONG.fullmatch(digits := numbers.strip_punctuation(number)):
+                return match
+            return self.lists.match_digits(numbers.international_prefix(digits, self._settings.region))
+        if sent and sent.isdigit() and (other := self._match_as_sent(number, sent)):
+            return other if match is None or not is_prefix(other.entry) else match
+        return match
+
+    def _match_as_sent(self, number: str, digits: str) -> Match | None:
+        """Digits with neither plus nor trunk prefix can be read in more ways than one, and listed in any."""
+        if digits not in (number[1:], number.removeprefix(self._home)):
+            return None
+        national = self._home + digits
+        match = self.lists.match(digits) or (None if national == number else self.lists.match(national))
+        if match and is_prefix(match.entry):  # one for the whole of area 0491 is not meant for +49 1…
+            area = plans.area_of(national)
+            return match if area and len(match.entry) > len(area + "*") else None
+        return match
 
     def _withheld(self, call: Call) -> Ruling | None:
         if call.caller is None and self._settings.withheld != "learn":
@@ -129,6 +186,19 @@ class Rules:
 def is_from_inside(call: Call, ruling: Ruling) -> bool:
     """Whether one of our own lines is dialling."""
     return _is_internal(call) or (call.source.private and ruling is _EMERGENCY)
+
+
+def may_be_from_inside(call: Call) -> bool:
+    """A full number from the LAN is a phone of ours dialling out, or a gateway bringing a call in."""
+    return call.source.private and numbers.is_phone_number(call.caller)
+
+
+def _is_local(area: str, digits: str) -> bool:
+    return not numbers.is_extension(digits) and not digits.startswith("0") and plans.can_exist(area + digits)
+
+
+def _is_own_number(line: str) -> bool:
+    return numbers.is_phone_number(line) and not numbers.is_placeholder(line)
 
 
 def _is_internal(call: Call) -> bool:

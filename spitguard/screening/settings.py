@@ -35,6 +35,12 @@ def redress_kind(contact: str) -> str:
     raise ValueError(f"{contact!r} is not an https:// address, a number such as +12025550100, or an email")
 
 
+def _dial_prefix(text: str) -> str:
+    if not re.fullmatch(r"[0-9*#]{1,8}", text):
+        raise ValueError(f"{text!r} is not what a phone dials for an outside line, such as 9 or 0")
+    return text
+
+
 class Settings(StrictModel):
     region: Annotated[str, AfterValidator(numbers.known_region)] = Field(
         "US", description="The country whose way of writing numbers applies, as a two-letter code."
@@ -43,7 +49,8 @@ class Settings(StrictModel):
     trunks: list[Network] = Field(
         [],
         description="Addresses or networks that bring outside calls: carriers, SBCs, a PBX. Only these are "
-        "believed about P-Asserted-Identity and emergency call-backs, and their calls are never internal.",
+        "believed about P-Asserted-Identity, Remote-Party-ID and emergency call-backs, and their calls are "
+        "never internal.",
     )
     internal: list[Network] | None = Field(
         None,
@@ -58,6 +65,11 @@ class Settings(StrictModel):
     )
     emergency_numbers: list[str] = Field(
         [], description="Emergency numbers besides the region's own, 112, 911 and `urn:service:sos`."
+    )
+    outside_line: list[Annotated[str, AfterValidator(_dial_prefix)]] | None = Field(
+        None,
+        description='What our phones dial for an outside line, such as `["9"]`, or `[]` for nothing. '
+        "When not set, 9 and 0 are tried.",
     )
     emergency_minutes: float = Field(
         120, gt=0, description="How long every call to a line rings after it dialled an emergency number."

@@ -1,0 +1,83 @@
+"""The numbers that our lines have dialled, kept so that each is known when it calls back."""
+
+import re
+from collections import OrderedDict
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from spitguard.screening import numbers, plans
+
+MAX_DIALLED = 100_000
+
+_LOCAL_LENGTHS = range(5, 10)
+_AROUND_A_NUMBER = re.compile(r"^(?:[*#]31[*#]|\*[0-9]{2})|#$")  # a code such as *67, and the key that sends
+
+
+@lru_cache(maxsize=4096)
+def destinations(dialled: str, region: str, outside_line: tuple[str, ...] | None) -> tuple[str, ...]:
+    """Whom those digits may have reached, as they stand or after the prefix for an outside line.
+
+    Each is in E.164, or is a local number, which lacks its area code.
+    """
+    digits = _AROUND_A_NUMBER.sub("", numbers.bare(dialled))
+    prefixes = numbers.USUAL_OUTSIDE_LINE if outside_line is None else outside_line
+    found = []
+    for rest in dict.fromkeys(digits.removeprefix(prefix) for prefix in ("", *prefixes)):
+        number = numbers.normalise(rest, region)
+        if number and numbers.is_phone_number(number) and not numbers.lacks_area_code(rest, region):
+            found.append(number)
+        elif rest.isdigit() and len(rest) in _LOCAL_LENGTHS:
+            found.append(rest)
+    return tuple(found)
+
+
+class _Latest(OrderedDict[str, float]):
+    def note(self, key: str, at: float) -> None:
+        self[key] = max(at, self.pop(key, at))
+        if len(self) > MAX_DIALLED:
+            self.popitem(last=False)
+
+
+class Dialled:
+    def __init__(self, region: str, outside_line: tuple[str, ...] | None) -> None:
+        self._region, self._outside_line = region, outside_line
+        self._home = f"+{plans.plan_of(region).country_code}"
+        self._numbers = _Latest()
+        self._local = _Latest()
+        """Dialled with no area code, by an extension, which does not tell its area."""
+        self._pairs = _Latest()
+        """A number and the one line for which it counts. Apart, lest a busy gateway crowd out the rest."""
+
+    def note(self, line: str | None, dialled: str, at: float, presumed: bool) -> None:
+        """A call that is only `presumed` to be outgoing counts for nothing but its exact reverse."""
+        for number in destinations(dialled, self._region, self._outside_line):
+            if not number.startswith("+"):
+                number = plans.area_of(line or "") + number
+            if not presumed:
+                (self._numbers if number.startswith("+") else self._local).note(number, at)
+            elif number != line:
+                self._pairs.note(f"{number} {line}", at)
+
+    def since(self, then: float, caller: str, lines: Callable[[], list[str]]) -> bool:
+        """Whether the caller was dialled after that time. `lines` gives the line that it is calling."""
+        twin = plans.twin(caller)
+        for number in (caller, twin) if twin else (caller,):
+            if self._numbers.get(number, then) > then:
+                return True
+            if self._pairs and any(self._pairs.get(f"{number} {line}", then) > then for line in lines()):
+                return True
+        if self._local and caller.startswith(self._home):
+            for length in _LOCAL_LENGTHS:
+                if self._local.get(caller[-length:], then) > then:
+                    areas = [area for line in lines() if (area := plans.area_of(line))]
+                    if caller[:-length] in (areas or [plans.area_of(caller)]):
+                        return True
+        return False
+
+    def dump(self) -> dict[str, Any]:
+        return {"dialled": dict(self._numbers), "local": dict(self._local), "pairs": dict(self._pairs)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._numbers = _Latest(state["dialled"])
+        self._local, self._pairs = _Latest(state.get("local", {})), _Latest(state.get("pairs", {}))
