@@ -22,7 +22,9 @@ Numbers = Annotated[
     list[str] | None,
     typer.Argument(metavar="[NUMBER]...", help="Numbers in any spelling, or prefixes such as +1900*."),
 ]
-File = Annotated[Path | None, typer.Option("--file", metavar="FILE", help="A CSV or vCard file of numbers.")]
+File = Annotated[
+    Path | None, typer.Option("--file", metavar="FILE", help="A CSV, vCard or XML file of numbers.")
+]
 
 
 @contextmanager
@@ -59,8 +61,9 @@ def remove(numbers: Numbers = None, state: State = None, region: Region = None) 
     from spitguard.store.edits import edit_lists, find_entries
 
     with editing(state, create=False) as db:
-        entries = [entry(text, _region(db, region)) for text in numbers or ()]
-        if absent := set(entries) - {one.entry for one in find_entries(db)[1]}:
+        listed = {one.entry for one in find_entries(db)[1]}
+        entries = [text if text in listed else entry(text, _region(db, region)) for text in numbers or ()]
+        if absent := set(entries) - listed:
             raise ValueError(f"{min(absent)} is on neither list; one in the settings file is removed there")
         edit_lists(db, entries, None)
     print(printable(f"Removed {_some(entries)}."))
@@ -87,21 +90,24 @@ def _put(
     verdict: "Verdict", numbers: list[str] | None, file: Path | None, state: Path | None, region: str | None
 ) -> None:
     from spitguard.files.contacts import read_contacts
-    from spitguard.screening.lists import entry
+    from spitguard.screening.lists import real_entry
     from spitguard.store.edits import edit_lists
 
     if not (numbers or file):
         raise ValueError("give a number, or --file")
-    refused = []
+    refused, elsewhere = [], 0
     with editing(state) as db:
         region = _region(db, region)
-        entries = [entry(text, region) for text in numbers or ()]
+        entries = [real_entry(text, region, literal=True) for text in numbers or ()]
         if file:
-            contacts = read_contacts(file, region)
+            contacts = read_contacts(file, region, verdict)
             entries, refused = entries + contacts.on(verdict), contacts.refused
+            elsewhere = len(contacts.entries) - len(contacts.on(verdict))
         edit_lists(db, entries, verdict)
     for line in refused:
         typer.echo(f"Skipped {line}", err=True)
+    if elsewhere:
+        typer.echo(f"Skipped {elsewhere:,} that the file puts on the other list.", err=True)
     print(printable(f"On the {verdict} list: {_some(entries)}."))
 
 

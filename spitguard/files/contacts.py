@@ -1,15 +1,17 @@
-"""Allow and block lists as files: CSV and vCard in, CSV out."""
+"""Allow and block lists as files: CSV, vCard and XML in, CSV out."""
 
 import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import TextIO
 
+from spitguard.files.phonebook import read_values
 from spitguard.files.source import lines_of
 from spitguard.files.table import Row, column_key, phone_text, read_rows, write_table
-from spitguard.screening.lists import Verdict, entry
+from spitguard.screening.lists import Verdict, real_entry
 from spitguard.text import printable
 
 MAX_BYTES = 200_000_000
@@ -23,6 +25,8 @@ _NUMBER_COLUMN = re.compile(
     r"(?:tel|telno|cell|handy|portable|móvil|numbers?|nummer|n[uú]m[eé]ro|e164|msisdn|entry|isdn)\d*"
 )
 _ABOUT_A_NUMBER = re.compile(r".*(?:type|label|name|model|ext|extension|carrier|country|code|verified)\d*")
+_NUMBER_IN_XML = re.compile(r"(?:home|office|work|other)\d|ct|dial")  # Gigaset, Polycom, Mitel
+_ABOUT_A_BOOK = re.compile(r".*(?:(?<!caller)id|index|count|book|title|version)")
 _LIST_COLUMNS = ("list", "verdict")
 _VERDICTS: dict[str, Verdict] = {"allow": "allow", "block": "block"}
 _LIKE_A_NUMBER = re.compile(
@@ -33,6 +37,7 @@ _LIKE_A_NUMBER = re.compile(
 _BETWEEN_NUMBERS = re.compile(r":::|\n|(?<=\d{2}) ?[;,/](?= ?[+(]?(?:\d[ ().-]*){10})")
 _WITH_EXTENSION = re.compile(r"((?:\W*\d){7}[\d ().-]*?) *(?:[,;].*|(?:x|ext\.?) *\d+| #.*)", re.IGNORECASE)
 _COMMENT = re.compile(r"#(?!\d)|```")
+_XML = re.compile(r"\s*<(?!(?:sips?|tel):)[?!A-Za-z]", re.IGNORECASE)
 _TEL = re.compile(r'(?:[\w-]+\.)?TEL(?:;(?:[^:"]|"[^"]*")*)?:(.*)', re.IGNORECASE)
 
 
@@ -48,27 +53,33 @@ class Contacts:
         return [number for number, named in self.entries.items() if named in (None, verdict)]
 
 
-def read_contacts(path: Path, region: str) -> Contacts:
+def read_contacts(path: Path, region: str, into: Verdict = "allow") -> Contacts:
     with path.open("rb") as file:
-        return parse_contacts(file.read(MAX_BYTES + 1), str(path), region)
+        return parse_contacts(file.read(MAX_BYTES + 1), str(path), region, into)
 
 
-def parse_contacts(data: bytes, name: str, region: str) -> Contacts:
-    """The numbers in a vCard file, a table of contacts or a plain list. ValueError if there are none."""
+def parse_contacts(data: bytes, name: str, region: str, into: Verdict = "allow") -> Contacts:
+    """The numbers in a vCard file, an XML phone book, a table or a plain list. ValueError if there are none.
+
+    `into` is the list for numbers whose row names none. Only a block list may hold one that cannot exist.
+    """
     if len(data) > MAX_BYTES:
         raise ValueError(f"{name}: larger than the limit of {MAX_BYTES // 1_000_000} MB")
     if data.startswith(b"PK\x03\x04"):
         raise ValueError(f"{name}: a workbook or zip archive; save it as CSV")
     lines = list(lines_of(io.BufferedReader(io.BytesIO(data))))
-    is_vcard = any(line.strip().upper() == "BEGIN:VCARD" for line in lines[:20])
     contacts = Contacts()
-    for line, text, verdict in _in_vcards(lines) if is_vcard else _in_table(list(read_rows(lines))):
+    for line, text, verdict in _in_file(lines, name):
         try:
-            contacts.entries[entry(_without_extension(phone_text(text)), region)] = verdict
+            number = _without_extension(phone_text(text))
+            contacts.entries[real_entry(number, region, literal=(verdict or into) == "block")] = verdict
         except ValueError as error:
             contacts.refused.append(printable(f"{name} line {line}: {error}")[:500])
     if not contacts.entries:
-        expected = "expected a vCard file, a CSV file with a phone column, or one number on each line"
+        expected = (
+            "expected a vCard file, an XML phone book, a CSV file with a phone column, "
+            "or one number on each line"
+        )
         raise ValueError("\n".join([f"{name}: no usable phone number; {expected}", *contacts.refused[:5]]))
     return contacts
 
@@ -80,6 +91,29 @@ def write_contacts(stream: TextIO, items: Iterable[tuple[str, Verdict]]) -> None
 def _without_extension(text: str) -> str:
     """A caller shows no extension, and none of the pauses and digits that are dialled after a number."""
     return match[1] if (match := _WITH_EXTENSION.fullmatch(text)) else text
+
+
+def _in_file(lines: list[str], name: str) -> Iterable[Found]:
+    if _XML.match(next((line for line in lines if line.strip()), "")):
+        try:
+            values = read_values("".join(lines), _names_a_number)
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
+        return [
+            (line, text.strip(), None)
+            for line, value in values
+            for text in _BETWEEN_NUMBERS.split(value)
+            if re.search(r"\d|sips?:", text)
+        ]
+    if any(line.strip().upper() == "BEGIN:VCARD" for line in lines[:20]):
+        return _in_vcards(lines)
+    return _in_table(list(read_rows(lines)))
+
+
+@lru_cache(maxsize=256)
+def _names_a_number(name: str) -> bool:
+    key = column_key(name[:100])
+    return bool(_NUMBER_IN_XML.fullmatch(key) or (_named_columns([key]) and not _ABOUT_A_BOOK.fullmatch(key)))
 
 
 def _in_vcards(lines: list[str]) -> Iterator[Found]:

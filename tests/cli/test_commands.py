@@ -21,6 +21,14 @@ def test_lists_are_edited_exported_and_imported(tmp_path):
     assert spitguard("lists", "show", *other).stdout == shown
 
 
+def test_an_import_says_what_it_left_out_and_why(tmp_path):
+    (tmp_path / "a.csv").write_text("number,list\n089 1234567,\n202 555 0143,\n202 555 0144,block\n")
+    done = spitguard("allow", "--file", tmp_path / "a.csv", "--state", tmp_path / "state")
+    assert done.stdout == "On the allow list: +12025550143.\n"
+    assert "line 2: '089 1234567' would be +10891234567, which no phone can have" in done.stderr
+    assert "Skipped 1 that the file puts on the other list." in done.stderr
+
+
 def test_a_logged_call_is_found_explained_and_marked(tmp_path):
     with service(tmp_path) as running:
         state = "--state", running.state

@@ -117,3 +117,66 @@ def test_an_export_reads_back_in_any_region_and_holds_no_formula(lists, region):
     assert (contacts.entries, contacts.refused) == (lists, [])
     assert set(contacts.on("block")) == {entry for entry, verdict in lists.items() if verdict == "block"}
     assert not any(line[0] in "=+-@" for line in out.getvalue().splitlines())
+
+
+@pytest.mark.parametrize(
+    ("region", "text", "cause"),
+    [
+        ("US", "089 1234567", "would be +10891234567, which no phone can have"),
+        ("US", "+1 089 123 4567", "no phone can have"),
+        ("US", "202 155 0143", "no phone can have"),
+        ("US", "+44 20 7946", "no phone can have"),
+        ("US", "+999 1234 5678", "not a full phone number"),
+        ("US", "555-0143", "add the area or country code"),
+        ("DE", "23125143", "lack its area code"),
+        ("AT", "5123456", "lack its area code"),
+    ],
+)
+def test_a_number_that_is_not_the_contacts_is_left_out_with_the_reason(region, text, cause):
+    cards = f"BEGIN:VCARD\nTEL:{text}\nEND:VCARD\nBEGIN:VCARD\nTEL:+44 7700 900143\nEND:VCARD\n"
+    contacts = parse_contacts(cards.encode(), "a.vcf", region)
+    assert list(contacts.entries) == ["+447700900143"]
+    [refusal] = contacts.refused
+    assert refusal.startswith(f"a.vcf line 2: '{text}'") and cause in refusal
+
+
+def test_a_block_list_may_spell_out_an_impossible_number():
+    contacts = parse_contacts(b"+11111111111\n089 1234567\n", "spam", "US", "block")
+    assert (list(contacts.entries), len(contacts.refused)) == (["+11111111111"], 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
+@pytest.mark.parametrize(
+    "book",
+    [
+        '<?xml version="1.0" encoding="utf-8"?>\n<phonebooks><phonebook owner="1"><contact>'
+        '<person><realName>Zoë 2025550199</realName></person><telephony nid="2">'
+        '<number type="home" id="0">2025550143</number><number quickdial="7">&#43;12025550144</number>'
+        "</telephony><mod_time>2025550198</mod_time><uniqueid>17</uniqueid></contact></phonebook></phonebooks>",
+        "\n<IPPhoneDirectory><Title>Floor 2</Title><DirectoryEntry><Telephone>\n 2025550143\n</Telephone>"
+        "<Telephone><![CDATA[202-555-0144]]></Telephone><Telephone/></DirectoryEntry></IPPhoneDirectory>",
+        "<AddressBook><Contact><Phone><phonenumber>2025550143</phonenumber><accountindex>1</accountindex>"
+        "</Phone><PhoneId>4</PhoneId><ct>2025550144</ct></Contact></AddressBook>",
+        '<!DOCTYPE LocalDirectory><list><entry name="Jo" home1="2025550143" mobile1="2025550144" office1=""/>'
+        "</list>",
+        '<vcards xmlns="urn:ietf:params:xml:ns:vcard-4.0"><vcard><tel><uri>tel:+1-202-555-0143</uri></tel>'
+        "<tel><text>2025550144</text></tel></vcard></vcards>",
+    ],
+)
+def test_xml_phone_books_are_read(book, encoding):
+    assert numbers(book, encoding) == [A, B]
+
+
+@pytest.mark.parametrize(
+    ("book", "cause"),
+    [
+        ('<!DOCTYPE a [<!ENTITY b "2025550143">]><a><number>&b;</number></a>', "declares XML entities"),
+        ('<!DOCTYPE a [<!ENTITY b SYSTEM "other.txt">]><a><number>&b;</number></a>', "declares XML entities"),
+        ("<a>" * 101, "nested deeper"),
+        ("\n<a>\n<number>2025550143</number>", "book.xml: the XML is broken on line 3"),
+        ("<a><name>Jo</name></a>", "no usable phone number"),
+    ],
+)
+def test_unsafe_or_broken_xml_is_refused(book, cause):
+    with pytest.raises(ValueError, match=cause):
+        parse_contacts(book.encode(), "book.xml", "US")
