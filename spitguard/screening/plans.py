@@ -58,10 +58,11 @@ def without_trunk_zero(prefix: str) -> str:
 def short_number(digits: str, region: str) -> PhoneNumber | None:
     """Five or six digits are an extension, except in a small country whose lines have no more."""
     plan = plan_of(region)
-    if len(digits) < 5 or plan.national_prefix or not plan.fixed_line:
+    if len(digits) < 5 or not plan.fixed_line:
         return None
     number = parse(digits, region) if max(plan.fixed_line.possible_length) <= 8 else None
-    return number if number and phonenumbers.number_type(number) in _LINES else None
+    is_a_line = number and phonenumbers.number_type(number) in _LINES
+    return number if number and is_a_line and not needs_trunk_prefix(number, region) else None
 
 
 def twin(number: str) -> str | None:
