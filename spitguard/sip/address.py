@@ -7,11 +7,16 @@ from urllib.parse import unquote
 from spitguard.sip.message import SipError
 from spitguard.text import printable
 
+_LAST_PORT = 65_535
 _QUOTED = r'"((?:[^"\\]++|\\.)*+)"'
 _HOST_PORT = r"(?:\[([0-9A-Fa-f:.]++)\]|([^\s:;?\[\]@<>,]++))(?:\s*+:\s*+([0-9]{1,5}+))?"
-_SIP_URI = re.compile(rf"((?i:sips?)):(?:([^@]*+)@)?{_HOST_PORT}(;[^?]*+)?(?:\?.*)?")
-_OTHER_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*+):(?=.)([^;]*+)(.*)")
-_NAME_ADDRESS = re.compile(rf"(?:{_QUOTED}[ \t]*+|([^<]*+))<([^>]*+)>(.*)")
+# Any host and port will do, or a caller could spell From in a way that Kamailio relays and we cannot screen.
+_SIP_URI = re.compile(
+    r"((?i:sips?)):(?=.)(?:([^@]*+)@)?(?:\[([^\]]*+)\]|([^:;?]*+))"
+    r"(?:\s*+:\s*+([0-9]{1,5}+)(?![^;?]))?[^;?]*+(;[^?]*+)?(?:\?.*)?"
+)
+_OTHER_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*+):(?=.)([^;?]*+)(.*)")
+_NAME_ADDRESS = re.compile(rf"(?:{_QUOTED}[ \t]*+|(?![A-Za-z]++:[^<;]*+;)([^<]*+))<([^>]*+)>(.*)")
 _VIA = re.compile(rf"(?i:SIP)\s*+/\s*+2\.0\s*+/\s*+([^\s/]++)\s++{_HOST_PORT}\s*+(;.*)?")
 _PARAM = re.compile(rf";\s*+([^;=\s]++)\s*+(?:=\s*+(?:{_QUOTED}|([^;\s]*+)))?")
 _ESCAPED = re.compile(r"\\(.)")
@@ -50,7 +55,7 @@ class Uri:
     def user(self) -> str:
         """Unescaped, without the parameters that telephone numbers carry."""
         user = self.userinfo.partition(";")[0]
-        return unquote(user.partition(":")[0] if self.host else user)
+        return unquote(user.partition(":")[0] if self.scheme in ("sip", "sips") else user)
 
     @property
     def params(self) -> dict[str, str]:
@@ -92,9 +97,9 @@ class Via:
 def parse_uri(text: str) -> Uri:
     if match := _SIP_URI.fullmatch(text):
         scheme, userinfo, ipv6, host, port, tail = match.groups("")
-        return Uri(text, scheme.lower(), userinfo, (ipv6 or host).lower(), _port(port), tail)
-    match = _OTHER_URI.fullmatch(text)
-    if not match or match[1].lower() in ("sip", "sips"):
+        number = int(port) if port and int(port) <= _LAST_PORT else None
+        return Uri(text, scheme.lower(), userinfo, (ipv6 or host).lower(), number, tail)
+    if not (match := _OTHER_URI.fullmatch(text)):
         raise SipError(f"not a URI: {text[:60]!r}")
     return Uri(text, match[1].lower(), match[2], tail=match[3])
 
@@ -104,9 +109,9 @@ def parse_address(text: str) -> Address:
     if match := _NAME_ADDRESS.fullmatch(text):
         quoted, plain, uri, tail = match.groups("")
         name = _ESCAPED.sub(r"\1", quoted) if "\\" in quoted else quoted or plain.strip(' \t"')
-        return Address(name, parse_uri(uri.strip()), tail)
+        return Address(name, parse_uri(uri.strip(" \t")), tail)
     uri, semicolon, tail = text.partition(";")
-    return Address("", parse_uri(uri.strip()), semicolon + tail)
+    return Address("", parse_uri(uri.strip(" \t")), semicolon + tail)
 
 
 def parse_via(text: str) -> Via:
@@ -118,6 +123,6 @@ def parse_via(text: str) -> Via:
 
 
 def _port(digits: str) -> int | None:
-    if digits and int(digits) > 65_535:
+    if digits and int(digits) > _LAST_PORT:
         raise SipError(f"not a port: {digits}")
     return int(digits) if digits else None

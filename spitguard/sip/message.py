@@ -5,6 +5,7 @@ Text is UTF-8 with surrogate escapes, so a Latin-1 name goes out as it came in.
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import repeat
 from typing import Any
@@ -48,7 +49,8 @@ _REQUEST_LINE = re.compile(
     rf"({_TOKEN})[ \t]+([A-Za-z][A-Za-z0-9+.-]*:[^ \t]+)[ \t]+(?i:SIP)/([0-9.]+)[ \t]*"
 )
 _STATUS_LINE = re.compile(r"(?i:SIP)/2\.0[ \t]+([1-6][0-9][0-9])(?:[ \t]+(.*))?")
-_CSEQ = re.compile(rf"([0-9]{{1,10}})[ \t]+({_TOKEN})")
+_CSEQ = re.compile(rf"0*([0-9]{{1,10}})[ \t]+({_TOKEN})")
+_LENGTH = re.compile(r"0*([0-9]{1,10})")
 BLANK_LINE = re.compile(rb"\n\r?\n")
 _FOLD = re.compile(r"\n[ \t]+")
 _LIST_ITEM = re.compile(r'(?:[^,"<]++|"(?:[^"\\]++|\\.)*+"?|<[^>]*+>?)++')
@@ -203,9 +205,7 @@ def parse(data: bytes) -> Message:
     """
     if len(data) > MAX_MESSAGE_BYTES:
         raise SipError(f"the message has {len(data):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}", 513)
-    head, *rest = BLANK_LINE.split(data.lstrip(b"\r\n"), 1)
-    body = rest[0] if rest else b""
-    start, *lines = _lines(head.rstrip(b"\r\n"))
+    start, lines, body = _split(data)
     version = "2.0"
     if match := _REQUEST_LINE.fullmatch(start):
         method, uri, version = match.groups()
@@ -231,17 +231,38 @@ def parse(data: bytes) -> Message:
     return message
 
 
+def parse_leniently(data: bytes) -> Message:
+    """Read an INVITE that a proxy has accepted, passing over whatever `parse` would refuse it for."""
+    with suppress(SipError):
+        if (message := parse(data)).method == "INVITE":
+            return message
+    start, lines, body = _split(data)
+    method, uri, *_ = *start.split(), "", ""
+    message = Message(method.upper(), uri, None, "", (), body)
+    if headers := [line.partition(":") for line in lines if ":" in line]:
+        names, _, values = zip(*headers, strict=True)
+        # Not through the cache, which has no room for layouts of any length.
+        message._layout, message._values = _Layout(names), tuple(value.strip(" \t") for value in values)
+    return message
+
+
 def content_length(value: str | None) -> int | None:
     if value is None:
         return None
-    if not (value.isascii() and value.isdigit() and len(value) <= 10):
+    if not (match := _LENGTH.fullmatch(value)):
         raise SipError(f"Content-Length is not a number of bytes: {value[:60]!r}")
-    return int(value)
+    return int(match[1])
 
 
-def _lines(head: bytes) -> list[str]:
-    """Lines end in CRLF or LF. A folded line is joined to the one before it, and a stray CR is dropped."""
-    return _FOLD.sub(" ", head.replace(b"\r", b"").decode("utf-8", "surrogateescape")).split("\n")
+def _split(data: bytes) -> tuple[str, list[str], bytes]:
+    """The first line, the header lines and the body.
+
+    Lines end in CRLF or LF. A folded line is joined to the one before it, and a stray CR is dropped.
+    """
+    head, *rest = BLANK_LINE.split(data.lstrip(b"\r\n"), 1)
+    text = head.rstrip(b"\r\n").replace(b"\r", b"").decode("utf-8", "surrogateescape")
+    start, *lines = _FOLD.sub(" ", text).split("\n")
+    return start, lines, rest[0] if rest else b""
 
 
 def _check_lines(version: str, lines: list[str], headers: int) -> None:

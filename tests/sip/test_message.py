@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sippy.SipRequest import SipRequest
 
 from spitguard.sip.address import parse_address, parse_uri, parse_via, quote
-from spitguard.sip.message import MAX_HEADERS, MAX_MESSAGE_BYTES, Message, SipError, parse
+from spitguard.sip.message import MAX_HEADERS, MAX_MESSAGE_BYTES, Message, SipError, parse, parse_leniently
 from spitguard.sip.stream import StreamFramer
 from tests.rig.invites import SDP, invite
 from tests.rig.machine import samples
@@ -112,6 +112,30 @@ def test_a_uri_inside_a_quoted_name_is_only_a_name():
     assert (address.name, address.tag) == ("<sip:boss@example.com>, x", "9")
     assert (address.uri.user, address.uri.host, address.uri.port) == ("+12025550199", "2001:db8::1", 5070)
     assert parse_uri("tel:+1-202-555-0143;verstat=x").user == "+1-202-555-0143"
+
+
+@pytest.mark.parametrize(
+    "sender",
+    [
+        "<sip:202@host:>",
+        "<sip:202@host:99999>",
+        "<sip:202:secret@[]>",
+        "<tel:202?x=y>",
+        'sip:202@host;note="<sip:303@host>"',
+        "sip:202@host\rX: y",
+        "sip:202@host:\0",
+    ],
+)
+def test_the_caller_is_found_however_odd_the_rest_of_the_address(sender):
+    assert parse_address(parse(invite(sender=sender)).get("from")).uri.user == "202"
+
+
+@given(st.integers(0, 500), st.integers(0, 30), st.binary(max_size=30))
+def test_lenient_reading_refuses_nothing(at, cut, junk):
+    whole = invite(call_id="x", tag="y", branch="z", extra=["no colon here"])
+    assert parse_leniently(whole).call_id == "x"
+    for data in (junk, whole[:at], whole[:at] + junk + whole[at + cut :]):
+        assert parse_leniently(data).method is not None
 
 
 @given(st.lists(st.integers(1, 400), min_size=1, max_size=10), st.sampled_from([b"", b"\r\n", b"\r\n\r\n"]))
