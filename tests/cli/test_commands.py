@@ -74,6 +74,7 @@ def test_the_systemd_unit_starts_this_installation(tmp_path):
     spitguard("recipe", "systemd", tmp_path)
     unit = (tmp_path / "spitguard.service").read_text()
     assert f"ExecStart={sys.executable} -m spitguard serve" in unit and str(tmp_path) not in unit
+    assert "\nBefore=kamailio.service asterisk.service\n" in unit
 
 
 def test_help_loads_nothing_heavy():
