@@ -55,7 +55,7 @@ async def started(config: Config, simulated: bool = False) -> AsyncIterator[Serv
             site.board = board = await stack.enter_async_context(sip)
             log.info("taking calls on %s for %s", config.sip.listen, config.sip.next_hop)
         if config.hook.socket:
-            await stack.enter_async_context(serving_hook(config.hook, Hook(desk, marks, board)))
+            site.hook = await stack.enter_async_context(serving_hook(config.hook, Hook(desk, marks, board)))
             log.info("answering Kamailio on %s", config.hook.socket)
         await stack.enter_async_context(serving_web(config.http, site))
         if desk.hands_off:

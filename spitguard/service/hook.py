@@ -1,7 +1,9 @@
 """The service's end of the Kamailio hook: lines of words on a Unix socket.
 
-screen SOURCE BASE64       answered by one of: allow ID | test ID MARK URI | refuse STATUS PHRASE|REASON
+screen SOURCE BASE64       answered by one of: allow ID | test ID MARK URI KEY | refuse STATUS PHRASE|REASON
 dialled BASE64             one of our lines sent this INVITE
+missed AT SOURCE URI FROM  a call that we were not told of; the URIs are in base64; SOURCE is - if ours
+ping                       answered by pong, which shows that the lines before it have been acted on
 ended ID START END WHO 607 START is 0 if nobody answered; WHO is caller, callee or nobody; 607 is 1 or 0
 """
 
@@ -9,17 +11,21 @@ import asyncio
 import grp
 import os
 from binascii import a2b_base64
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Sized
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Literal, cast
 
 from spitguard.bandit.policy import Action, Outcome
+from spitguard.screening.gatekeeper import Gatekeeper
 from spitguard.screening.rules import rejection
 from spitguard.service.desk import Desk
 from spitguard.service.hook_settings import HookSettings
 from spitguard.service.marks import Marks
 from spitguard.service.phone.switchboard import Switchboard
-from spitguard.sip.message import SipError
+from spitguard.sip.message import Message, SipError, parse_leniently
 
 MAX_LINE = 100_000
 _SIDES: dict[str, Literal["caller", "callee"]] = {"caller": "caller", "callee": "callee"}
@@ -38,7 +44,12 @@ class Hook:
                 talk = round(max(float(end) - float(start), 0), 3) if answered and who != "nobody" else None
                 self.desk.report(decision_id, Outcome(None, answered, talk, _SIDES.get(who), unwanted == "1"))
             case ["dialled", invite]:
-                self.desk.gate.note_invite_sent(a2b_base64(invite))
+                with suppress(SipError):
+                    self.desk.gate.note_invite_sent(parse_leniently(a2b_base64(invite)))
+            case ["missed", at, source, uri, sender]:
+                self._missed(float(at), source, _text(uri), _text(sender))
+            case ["ping"]:
+                return "pong"
             case _:
                 raise ValueError("not a line of the hook's")
         return None
@@ -46,10 +57,10 @@ class Hook:
     def _screen(self, invite: bytes, source: str) -> str:
         desk = self.desk
         try:
-            decision = desk.gate.screen(invite, source)
+            decision = desk.gate.screen(parse_leniently(invite), source)
         except SipError:
             desk.counts["sip_malformed"] += 1
-            return "allow -" if desk.hands_off else "refuse 400 Bad Request|"
+            return "allow -"
         action = desk.action_for(decision)
         if action is Action.REJECT:
             desk.report(decision.id, Outcome())
@@ -58,9 +69,43 @@ class Hook:
         if action is not Action.ALLOW:
             why = self._board.why_no_test() if self._board else "sip.listen is not set"
             if self._board and not why:
-                return f"test {decision.id} {self._marks.issue(decision)} {self._board.uri}"
+                return f"test {decision.id} {self._marks.issue(decision)} {self._board.uri} {self._marks.key}"
             desk.not_tested(decision, str(why))
         return f"allow {decision.id}"
+
+    def _missed(self, at: float, source: str, uri: str, sender: str) -> None:
+        self.desk.counts["hook_missed"] += 1
+        invite = Message.request("INVITE", uri, [("from", f"<{sender}>"), ("call-id", str(at))])
+        with suppress(SipError):
+            if source == "-":
+                self.desk.gate.note_invite_sent(invite, at)
+            else:
+                self._sorter.screen(invite, source, at)
+
+    @cached_property
+    def _sorter(self) -> Gatekeeper:
+        """Picks out the past calls that our lines dialled, by the rules for live ones. It logs nothing."""
+        gate = self.desk.gate
+        idle = {"drift": "off", "max_pending": 1, "allow": [], "block": []}
+        sorter = Gatekeeper(gate.settings.model_copy(update=idle))
+        sorter.on_outbound.append(gate.note_outbound)
+        return sorter
+
+
+def _text(encoded: str) -> str:
+    return a2b_base64(encoded).decode(errors="surrogateescape")
+
+
+@dataclass
+class HookSocket:
+    path: Path
+    clients: Sized
+
+    @property
+    def problem(self) -> str | None:
+        if not self.path.exists():
+            return f"The hook's socket, {self.path}, is gone. Restart the service."
+        return None if self.clients else f"Kamailio is not connected to {self.path}, so no call is screened."
 
 
 class _Client(asyncio.Protocol):
@@ -93,7 +138,7 @@ class _Client(asyncio.Protocol):
 
 
 @asynccontextmanager
-async def serving_hook(settings: HookSettings, hook: Hook) -> AsyncIterator[None]:
+async def serving_hook(settings: HookSettings, hook: Hook) -> AsyncIterator[HookSocket]:
     path = settings.socket
     assert path
     try:
@@ -117,7 +162,7 @@ async def serving_hook(settings: HookSettings, hook: Hook) -> AsyncIterator[None
     finally:
         os.umask(mask)
     try:
-        yield
+        yield HookSocket(path, clients)
     finally:
         path.unlink(missing_ok=True)
         server.close()

@@ -1,9 +1,11 @@
 """The mark under which Kamailio hands a call over for its test, and by which it knows the call again.
 
-A mark is 128 random bits that only Kamailio and the service ever see. The service honours it once, to find
-its decision. It then copies it to the call that it sends back, where Kamailio honours it once too.
+A mark is ID.NONCE.SIGNATURE: a decision's id, signed with a key that Kamailio gets over the hook's socket.
+The service honours it once, to find its decision. Kamailio honours each mark of a call that it handed over
+once too. So the first INVITE that is sent back carries the mark that came, and any further one a new mark.
 """
 
+import hashlib
 import secrets
 import time
 from collections import OrderedDict
@@ -19,11 +21,14 @@ HANDOVER_SECONDS = 1.5
 class Marks:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
+        self.key = secrets.token_hex(16)
         self._issued: OrderedDict[str, tuple[float, Decision]] = OrderedDict()
 
     def issue(self, decision: Decision) -> str:
         self._forget_stale()
-        mark = secrets.token_hex(16)
+        signed = f"{decision.id}.{secrets.token_hex(8)}"
+        # Not an HMAC, which Kamailio's script cannot work out. With the key last, it cannot be extended.
+        mark = f"{signed}.{hashlib.sha256(f'{signed}.{self.key}'.encode()).hexdigest()[:32]}"
         self._issued[mark] = self._clock() + HANDOVER_SECONDS, decision
         return mark
 

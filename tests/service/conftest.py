@@ -5,6 +5,7 @@ import pytest
 
 from spitguard.sip.address import host_port
 from tests.rig.bench import bench
+from tests.rig.kamailio import proxied
 from tests.rig.machine import free_port
 from tests.rig.phones import Phone
 from tests.rig.service import service
@@ -34,3 +35,10 @@ def quick_line(tmp_path):
         yield lambda settings=None: stack.enter_context(
             bench(tmp_path, {"screening.force": "press_digit"} | (settings or {}))
         )
+
+
+@pytest.fixture
+def proxy(tmp_path):
+    """Starts Kamailio and the service, between a scripted caller and callee."""
+    with ExitStack() as stack:
+        yield lambda *given, **named: stack.enter_context(proxied(tmp_path, *given, **named))

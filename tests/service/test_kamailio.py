@@ -1,43 +1,18 @@
 """The hook, in a real Kamailio."""
 
 import signal
+import socket
 import stat
-from contextlib import ExitStack
+from base64 import b64encode
 from random import Random
-from types import SimpleNamespace
 
 import pytest
 
 from tests.rig import sipp
-from tests.rig.kamailio import SPEEDED_UP, hooked, kamailio
+from tests.rig.kamailio import SPEEDED_UP, connect, hooked, kamailio
 from tests.rig.machine import free_port, wait_for
 from tests.rig.phones import Phone
 from tests.rig.service import service, spitguard
-
-
-@pytest.fixture
-def proxy(tmp_path):
-    """Starts Kamailio and the service, between a scripted caller and callee."""
-    with ExitStack() as stack:
-
-        def start(settings=None, *options):
-            caller, callee, port = stack.enter_context(Phone()), stack.enter_context(Phone()), free_port()
-            running = stack.enter_context(
-                service(tmp_path, hooked(tmp_path, port, **settings or {}), *options)
-            )
-            stack.enter_context(kamailio(tmp_path, port, callee.port))
-            return SimpleNamespace(caller=caller, callee=callee, port=port, service=running)
-
-        yield start
-
-
-def connect(it, caller=None, **dialling):
-    phone = dialling.pop("phone", it.caller)
-    sent = phone.dial(it.port, caller or "+12025550143", **dialling)
-    invite = it.callee.pick_up()
-    phone.connected()
-    it.callee.expect("ACK")
-    return sent, invite
 
 
 def test_robots_end_up_tested_and_stopped_while_the_others_ring(tmp_path):
@@ -76,7 +51,7 @@ def test_each_way_that_a_call_ends_is_reported(proxy):
     for caller, status in (("+13125550145", 486), ("+16175550146", 607)):
         it.caller.dial(it.port, caller, body=it.caller.sdp("18"))
         it.callee.reply(it.callee.expect("INVITE"), status)
-        it.caller.expect(status)
+        it.caller.expect(603 if status == 607 else status)
     calls = it.service.calls(ended=4)
     assert [(call["answered"], call["ended_by"]) for call in calls] == [
         (True, "caller"),
@@ -97,6 +72,53 @@ def test_no_spelling_of_an_invite_skips_the_gate(proxy, tmp_path):
             assert "tel=+12025550100" in caller.expect(603).get("reason")
     it.callee.listen(0.2)
     assert (len(it.service.calls()), it.callee.inbox) == (3, [])
+
+
+def respelt(it, phone, old, new, **dialling):
+    """Dial with an INVITE in which `old` is replaced."""
+    send, phone.send = phone.send, bytes
+    data = phone.dial(it.port, "2025550143", **dialling)
+    phone.send = send
+    assert old in data
+    send(data.replace(old, new))
+
+
+SENDER = b"<sip:2025550143@127.0.0.1>"
+ODDITIES = [
+    (SENDER, b"<sip:2025550143@127.0.0.1:>"),
+    (SENDER, b"<sip:2025550143@[nowhere]>"),
+    ('"Zoë" '.encode() + SENDER, b'sip:2025550143@127.0.0.1;note="<x>"'),
+    (b"Content-Length: ", b"Content-Length: 00000000000"),
+    (b"From:", b"X-Padding: x\r\n" * 300 + b"From:"),
+    (b"From:", b"X-Padding: " + b"x" * 50_000 + b"\r\nFrom:"),
+]
+
+
+def test_an_odd_invite_that_kamailio_accepts_is_blocked_as_a_plain_one_and_reaches_911(proxy):
+    it = proxy({"screening.block": ["+12025550143"]})
+    for old, new in [*ODDITIES, (b"INVITE", b"invite")]:
+        with Phone() as caller:
+            respelt(it, caller, old, new)
+            caller.expect(603, seconds=5)
+    respelt(it, it.caller, *ODDITIES[0], callee="911")
+    it.callee.pick_up()
+    it.caller.connected()
+    assert it.service.calls()[-1]["rule"] == "emergency"
+
+
+def test_an_odd_invite_that_kamailio_accepts_is_tested_as_a_plain_one(proxy):
+    it = proxy(None, "--force", "press_digit")
+    for old, new in ODDITIES:
+        with Phone() as caller:
+            respelt(it, caller, old, new)
+            assert "sip:spitguard@" in caller.expect(200, seconds=5).get("contact"), new[:50]
+
+
+def test_an_invite_that_cannot_be_read_at_all_rings(tmp_path):
+    with service(tmp_path, hooked(tmp_path, free_port())) as running, socket.socket(socket.AF_UNIX) as hook:
+        hook.connect(str(tmp_path / "hook.sock"))
+        hook.sendall(b"screen 127.0.0.1 %s\n" % b64encode(b"INVITE sip:911@h SIP/2.0\r\nFrom: ?\r\n\r\n"))
+        assert (hook.recv(100), running.metric("sip_malformed")) == (b"allow -\n", 1)
 
 
 def test_a_forged_mark_is_tested_and_a_true_one_never_reaches_the_callee(proxy):

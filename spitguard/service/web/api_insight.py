@@ -63,7 +63,7 @@ def status_of(site: Site) -> Status:
     return Status(
         __version__,
         desk.started,
-        list(filter(None, (desk.keeper.problem, broker))),
+        list(filter(None, (desk.keeper.problem, broker, site.hook.problem if site.hook else None))),
         desk.hands_off,
         site.simulated,
         len(board.calls) if board else 0,

@@ -35,11 +35,13 @@ class _Service(Collector):
             ("balls", "The learner's balls.", status.balls),
             (
                 "problems",
-                "1 for a store that is not saving, and 1 for a broker out of reach.",
+                "1 each for a store that is not saving, a broker out of reach and a hook that is gone.",
                 len(status.problems),
             ),
         ):
             yield GaugeMetricFamily(f"spitguard_{name}", meaning, value)
+        if hook := self._site.hook:
+            yield GaugeMetricFamily("spitguard_hook_up", "1 while Kamailio is connected.", not hook.problem)
 
 
 def registry_for(site: Site) -> CollectorRegistry:

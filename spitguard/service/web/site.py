@@ -9,6 +9,7 @@ import orjson
 
 from spitguard.service.desk import Desk
 from spitguard.service.forked import in_a_copy
+from spitguard.service.hook import HookSocket
 from spitguard.service.phone.switchboard import Switchboard
 from spitguard.service.web.replies import Refusal
 from spitguard.service.web.workers import Result, Workers
@@ -25,6 +26,7 @@ class Site:
     desk: Desk
     board: Switchboard | None = None
     fleet: Fleet | None = None
+    hook: HookSocket | None = None
     simulated: bool = False
     url: str = ""
     copying: asyncio.Lock = field(default_factory=asyncio.Lock)
