@@ -12,6 +12,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 
 from spitguard.screening.decision import Decision
+from spitguard.sip.message import Header
 
 MARK_HEADER = "x-spitguard"
 HANDOVER_SECONDS = 1.5
@@ -26,9 +27,7 @@ class Marks:
 
     def issue(self, decision: Decision) -> str:
         self._forget_stale()
-        signed = f"{decision.id}.{secrets.token_hex(8)}"
-        # Not an HMAC, which Kamailio's script cannot work out. With the key last, it cannot be extended.
-        mark = f"{signed}.{hashlib.sha256(f'{signed}.{self.key}'.encode()).hexdigest()[:32]}"
+        mark = self._signed(decision)
         self._issued[mark] = self._clock() + HANDOVER_SECONDS, decision
         return mark
 
@@ -37,6 +36,16 @@ class Marks:
         self._forget_stale()
         issued = self._issued.pop(mark, None)
         return issued[1] if issued else None
+
+    def onward(self, mark: str, decision: Decision) -> Callable[[], list[Header]]:
+        """Gives the header for each INVITE in turn that is sent back for the call that came with `mark`."""
+        unused = [mark]
+        return lambda: [(MARK_HEADER, unused.pop() if unused else self._signed(decision))]
+
+    def _signed(self, decision: Decision) -> str:
+        text = f"{decision.id}.{secrets.token_hex(8)}"
+        # Not an HMAC, which Kamailio's script cannot work out. With the key last, it cannot be extended.
+        return f"{text}.{hashlib.sha256(f'{text}.{self.key}'.encode()).hexdigest()[:32]}"
 
     def _forget_stale(self) -> None:
         now = self._clock()

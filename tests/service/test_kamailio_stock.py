@@ -141,6 +141,24 @@ def test_voicemail_in_another_domain_is_reached(proxy):
         it.caller.hang_up(box)
 
 
+def test_a_caller_who_passed_follows_a_redirect_to_another_domain_and_then_reaches_voicemail(proxy):
+    with Phone() as away, Phone() as box:
+        voicemail = {"sip.voicemail": f"sip:vm-{{callee}}@{box.address}"}
+        it = proxy(voicemail, "--force", "press_digit", registered=LINE)
+        it.caller.dial(it.port)
+        it.caller.connected()
+        it.caller.press(it.caller.hear_digits(1))
+        moved = [("contact", f"<sip:mobile@{away.address}>")]
+        it.callee.send(it.callee.expect("INVITE").reply(302, "Moved", moved, to_tag="desk"))
+        away.reply(forwarded := away.expect("INVITE"), 503)
+        last = box.pick_up()
+        assert (forwarded.uri, last.uri) == (f"sip:mobile@{away.address}", f"sip:vm-{LINE}@{box.address}")
+        assert forwarded.get("x-spitguard") is last.get("x-spitguard") is None
+        box.expect("ACK")
+        box.hang_up(it.caller)
+        assert len(it.service.calls(ended=1)) == 1
+
+
 @pytest.fixture
 def scripted_service(tmp_path):
     """A phone that stands for the service, to which every call is handed over."""

@@ -99,7 +99,7 @@ class Switchboard:
             # Kamailio lets a call ring if it is refused here, so no untested call need pass through us.
             decision = self._marks.redeem(mark)
             if not (
-                decision and self._test(transaction, decision, invite.uri, lambda: [(MARK_HEADER, mark)])
+                decision and self._test(transaction, decision, invite.uri, self._marks.onward(mark, decision))
             ):
                 transaction.respond(488 if decision else 403)
         elif self.endpoint.replaced_by(invite):
