@@ -182,6 +182,27 @@ def scripted_service(tmp_path):
         hook.shutdown()
 
 
+def test_a_call_rings_if_the_service_is_silent_and_its_phone_is_on_another_transport(
+    scripted_service, tmp_path
+):
+    port = free_port()
+    with (
+        Phone() as caller,
+        Phone(tcp=True) as desk,
+        kamailio(tmp_path, port, None, first=f"listen=tcp:127.0.0.1:{port}"),
+    ):
+        desk.sip.connect(("127.0.0.1", port))
+        register(desk, port, LINE)
+        sent = caller.dial(port)
+        assert scripted_service.phone.sip.recv(100).isspace()
+        assert scripted_service.phone.expect("INVITE").uri == sent.uri
+        invite = desk.pick_up()
+        assert (invite.call_id, invite.get("x-spitguard")) == (sent.call_id, None)
+        caller.connected()
+        desk.expect("ACK")
+        desk.hang_up(caller)
+
+
 def test_each_mark_of_a_tested_call_opens_one_way_out_and_no_other_does(scripted_service, tmp_path):
     port, new_mark = free_port(), scripted_service.new_mark
 
@@ -195,6 +216,7 @@ def test_each_mark_of_a_tested_call_opens_one_way_out_and_no_other_does(scripted
         register(desk, port, LINE)
         local, foreign = f"sip:{LINE}@127.0.0.1:{port}", f"sip:mobile@{away.address}"
         caller.dial(port)
+        assert scripted_service.phone.sip.recv(100).isspace()  # the keep-alive
         first = scripted_service.phone.pick_up().get("x-spitguard")
         used = [first, new_mark(), new_mark()]
         for mark, uri, phone, status in zip(
