@@ -150,11 +150,11 @@ def _read_as_a_phone_s_log(layout: Layout, rows: list[list[str]]) -> None:
     lengths = _column(rows, columns.get("talk_seconds"))
     if (
         {*headings} & {*words.EXTENSION_HEADINGS, *words.OWN_NUMBER_HEADINGS}
-        and _mostly(_column(rows, columns["direction"]), r"\d")
+        and _mostly(_column(rows, columns["direction"]), r"\d(\.0)?")
         and _mostly(lengths, _HOURS_AND_MINUTES)
     ):
         _read_as_a_fritz_box_s(layout, rows)
-    elif {*headings} & _ANDROID_HEADINGS or _mostly(_column(rows, columns["start"]), r"\d{13}"):
+    elif {*headings} & _ANDROID_HEADINGS or _mostly(_column(rows, columns["start"]), r"\d{13}(\.0)?"):
         layout.type_codes = _ANDROID_TYPES
 
 

@@ -201,7 +201,7 @@ class _Reader:
     def _way(self, cell: str) -> Way:
         if not cell and not (self._one_number and "direction" in self._columns):
             return "unsaid"
-        way = self._ways.get(cell.lower()) or words.way_of(cell)
+        way = self._ways.get(cell.lower().removesuffix(".0")) or words.way_of(cell)
         if way is None or (way == "unsaid" and self._one_number):
             raise ValueError(
                 f"the direction {cell[:40]!r} is not known; say what it means, as in --directions "

@@ -68,6 +68,7 @@ HEADED = {
         "number,timestamp,duration,call_type", "CallType.incoming", "CallType.missed", "CallType.wifiOutgoing"
     ),
     "Android's own codes": android("number,date,duration,type", 1, 3, 2),
+    "Android's codes as decimals": android("number,date,duration,type", 1.0, 3.0, 2.0),
     "Android in French": android("Numéro,Date,Durée,Type d'appel", "Entrant", "Manqué", "Sortant"),
     "Android, any heading": android("Phone,Date,Duration,Kind", "INCOMING_TYPE", "Rejected", "Dialed"),
     "Yeastar": yeastar(
