@@ -42,6 +42,15 @@ def test_a_dialplan_can_use_forms_and_plain_text(running):
     assert ask().startswith(b"allow ")
 
 
+def test_an_outgoing_call_that_is_told_late_counts_from_when_it_was_made(running):
+    for age, action in ((3 * 3600, "reject"), (3600, "allow")):
+        running.api("/outbound", {"caller": "2025550177", "callee": "911", "age_seconds": age})
+        assert running.api("/screen", {"caller": "9005550177", "callee": "2025550177"})["action"] == action
+    for age in (b"-1", b"inf", b"nan"):
+        status, reply = running.fetch("/v1/outbound", b"callee=911&age_seconds=" + age, Content_Type=FORM)
+        assert status == 400 and b"age_seconds" in reply
+
+
 def test_a_list_edit_is_in_force_when_it_is_answered(running):
     for verdict, action in (("block", "reject"), ("remove", "allow")):
         assert running.api("/lists", {"entry": "(617) 555-0100", "verdict": verdict}) == {

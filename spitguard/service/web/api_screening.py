@@ -1,5 +1,6 @@
 """The endpoints that a proxy or a dialplan calls."""
 
+import time
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -57,6 +58,9 @@ class Reported:
 class Outbound(StrictModel):
     caller: Text | None = Field(None, description="The line that dialled.")
     callee: Text
+    age_seconds: float = Field(
+        0, ge=0, allow_inf_nan=False, description="How long ago, for a call that could not be told at once."
+    )
 
 
 @endpoints.at("POST", "/screen", as_text=lambda reply: f"{reply.action} {reply.id}")
@@ -84,4 +88,4 @@ async def report(site: Site, body: Report) -> Reported:
 @endpoints.at("POST", "/outbound")
 async def note_outbound(site: Site, body: Outbound) -> None:
     """Say that one of our lines dialled out, so that the call back rings."""
-    site.desk.gate.note_outbound(body.caller, body.callee)
+    site.desk.gate.note_outbound(body.caller, body.callee, time.time() - body.age_seconds)
