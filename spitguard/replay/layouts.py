@@ -14,6 +14,8 @@ HEAD_ROWS = 1000
 _HEADER_WITHIN = 30
 
 DISPOSITION = re.compile(r"ANSWERED|NO ?ANSWER|BUSY|FAILED|CONGESTION|CANCEL\w*", re.IGNORECASE)
+_KNOWN = {heading for headings in HEADINGS.values() for heading in headings}
+_UNIT = re.compile(r"(?:(?<=duration)|(?<=time)|(?<=dauer))(?:in)?(?:s|secs?|seconds|sek|sekunden|hhmmss)$")
 _HOURS_AND_MINUTES = r"\d+:\d\d(?::00)?"
 _ASTERISK = "src dst dcontext {} channel dstchannel lastapp lastdata {} duration billsec disposition amaflags"
 _ASTERISK_CELLS = {"billsec": r"\d.*", "disposition": DISPOSITION.pattern}
@@ -125,6 +127,7 @@ def _first_data_line(head: Sequence[Row], width: int) -> int:
 
 def _by_heading(headings: list[str], rows: list[list[str]]) -> dict[str, int]:
     columns = {}
+    headings = [heading if heading in _KNOWN else _UNIT.sub("", heading) for heading in headings]
     for role, names in HEADINGS.items():
         if name := next((name for name in names if name in headings), None):
             columns[role] = headings.index(name)
@@ -133,7 +136,9 @@ def _by_heading(headings: list[str], rows: list[list[str]]) -> dict[str, int]:
         columns["start"] = headings.index(day)
     else:
         columns.pop("time", None)
-    if "ringduration" in headings and headings[columns.get("talk_seconds", 0)] == "callduration":
+    if {"ringing", "talk_seconds"} <= columns.keys() and (
+        headings[columns["talk_seconds"]] in words.CALL_DURATION_HEADINGS
+    ):
         columns["total"] = columns.pop("talk_seconds")  # Yeastar's includes the ringing
     return columns
 

@@ -28,6 +28,7 @@ _HOUR = (
     "horadellamada horadelallamada horadachamada ora orario orachiamata oradellachiamata tijd tijdstip "
     "oproeptijd godzina czas"
 )
+_CALL_DURATION = "callduration anrufdauer duréedelappel duracióndelallamada duratachiamata duraçãodachamada"
 _DID = "did didddi ddi didnumber"
 _DIALLED = (
     "dst destinationnumber finalcalledpartynumber callednumber calleenumber to tonumber callto tono "
@@ -65,8 +66,8 @@ HEADINGS = {
         "duréedelaconversation tempsdeconversation conversación hablando duracióndelaconversación "
         "tiempodeconversación conversazione inconversazione durataconversazione conversação falando "
         "gesprekstijd spreektijd rozmowa czasrozmowy duration durationseconds durationsec durationsecs "
-        "durations callduration calldurationseconds seconds length dauer anrufdauer durée duréedelappel "
-        "duración duracióndelallamada durata duratachiamata duração duur gespreksduur czastrwania",
+        f"durations {_CALL_DURATION} seconds length dauer durée duración durata duração duur gespreksduur "
+        "czastrwania",
         "total": "totalduration totaltime gesamtdauer duréetotale duracióntotal duratatotale",
         "ringing": "ringing ringduration ringtime ringingtime klingeln klingeldauer klingelzeit sonnerie "
         "duréedesonnerie sonando timbrando squillo squilli tocando",
@@ -84,6 +85,7 @@ HEADINGS = {
 """Each role, with the headings that stand for it, the best first."""
 
 DAY_HEADINGS, DID_HEADINGS, OWN_NUMBER_HEADINGS = spellings(_DAY), spellings(_DID), spellings(_OWN)
+CALL_DURATION_HEADINGS = spellings(_CALL_DURATION)
 EXTENSION_HEADINGS = spellings("extension nebenstelle poste extensión interno derivato toestel")
 TOTALS = spellings("total totals totale totali totales totaux totaal gesamt summe summen insgesamt razem")
 

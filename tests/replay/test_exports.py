@@ -77,6 +77,8 @@ HEADED = {
     "Yeastar with no talk column": yeastar(
         "Time,Call From,Call To,Call Duration,Ring Duration,Last Status,Communication Type", talk=[""] * 3
     ),
+    "Yeastar with units": yeastar("Time,From,To,Duration,Ring Time(s),Talk Time (hh:mm:ss),Status,Type"),
+    "Yeastar, talk heading unknown": yeastar("Zeit,Von,An,Anrufdauer,Klingeldauer,Redezeit,Status,Typ"),
     "Yeastar in German": yeastar(
         "Zeit,Anruf von,Anruf an,Anrufdauer,Klingeldauer,Gesprächsdauer,Status,Kommunikationstyp",
         *("Eingehend", "Ausgehend"),
