@@ -115,7 +115,7 @@ class Hook:
             values = [rest[:3], *rest[4:].split("|", 1)]
             names = ["status", "phrase", "reason"]
         else:
-            values, names = rest.split(), ["id", "mark", "uri", "key"]
+            values, names = rest.split(), ["id", "token", "uri", "key"]
         for name, value in zip(names, values):  # noqa: B905 - `strict` needs Python 3.10
             KSR.pv.sets(f"$var(spitguard_{name})", value)
         if verdict in ("refuse", "test"):

@@ -38,7 +38,7 @@ class Sender:
 
 
 @dataclass(slots=True)
-class Call:
+class SimulatedCall:
     index: int
     at: float
     sender: Sender
@@ -98,7 +98,7 @@ class Call:
             extra = self.look.signing.header(caller, self.callee, self.at, self.noise)
         return self.server.invite(caller, name, self.callee, extra, self.noise)
 
-    def after_failures(self, failures: int) -> "Call":
+    def after_failures(self, failures: int) -> "SimulatedCall":
         """This call as its campaign would place it after failing so many tests."""
         sender = self.sender
         if not (sender.disguise and sender.evades_after):

@@ -11,7 +11,7 @@ from scipy.stats import t as student
 
 from spitguard import Gatekeeper
 from spitsim.contenders import OURS, PEER, contender
-from spitsim.runner import Result, run, site_settings
+from spitsim.runner import RunResult, run, site_settings
 from spitsim.scenario import Scenario
 
 SPAM_SCENARIOS = ("source", "direct", "trunks", "mimic", "field", "rotating")
@@ -27,7 +27,7 @@ class Estimate(NamedTuple):
 @dataclass(frozen=True)
 class Cell:
     tuning: str
-    results: list[Result]
+    results: list[RunResult]
     """One for each seed."""
 
     def estimate(self, metric: str) -> Estimate | None:
@@ -82,7 +82,7 @@ def compare(
     first, rest = seeds[:TUNING_SEEDS], seeds[TUNING_SEEDS:]
     trials = [(name, policy, tuning) for name in by_name for policy in policies for tuning in tunings[policy]]
     total = len(trials) * len(first) + len(by_name) * len(policies) * len(rest)
-    done: dict[tuple[str, str, str, int], Result] = {}
+    done: dict[tuple[str, str, str, int], RunResult] = {}
 
     def run_all(runs: list[tuple[str, str, str, int]]) -> None:
         work = (delayed(_run_one)(by_name[name], *others) for name, *others in runs)
@@ -101,7 +101,7 @@ def compare(
     return Comparison(scenarios, policies, seeds, cells)
 
 
-def _run_one(scenario: Scenario, policy: str, tuning: str, seed: int) -> Result:
+def _run_one(scenario: Scenario, policy: str, tuning: str, seed: int) -> RunResult:
     entry = contender(policy)
     settings = site_settings(scenario, seed, **{"drift": "off"} | entry.settings)
     gate = Gatekeeper(settings, entry.tunings[tuning](scenario.reward, seed))

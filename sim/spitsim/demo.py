@@ -24,12 +24,12 @@ def run_demo(http: str | None, rate: float) -> None:
 
 async def feed(service: Service, rate: float, calls: int = _CALLS) -> None:
     """Calls come `rate` times a second, and end after as many other calls as in the scenario."""
-    desk = service.desk
+    core = service.core
     ending: list[tuple[float, str, Outcome]] = []
     for call in traffic(load_scenario("office", {"calls": calls, "daily_rhythm": False}), seed=1):
         while ending and ending[0][0] <= call.at:
-            desk.report(*heapq.heappop(ending)[1:])
-        decision = desk.gate.screen(call.invite, call.source, time.time())
+            core.report(*heapq.heappop(ending)[1:])
+        decision = core.gate.screen(call.invite, call.source, time.time())
         heapq.heappush(
             ending, (call.at + call.duration(decision.action), decision.id, call.outcome(decision.action))
         )

@@ -11,19 +11,19 @@ import dpkt
 from spitguard.bandit.policy import Action
 from spitguard.files.table import write_table
 from spitguard.sip.message import Message, parse
-from spitsim.calls import Call
+from spitsim.calls import SimulatedCall
 
 _PBX = "192.0.2.1"
 _COLUMNS = ("start", "caller", "name", "callee", "disposition", "talk_seconds")
 
 
-def write_records(path: Path, calls: Iterable[Call]) -> None:
+def write_records(path: Path, calls: Iterable[SimulatedCall]) -> None:
     """Every call rings, as it would with no screener."""
     with path.open("w", encoding="utf-8", newline="") as file:
         write_table(file, _COLUMNS, map(_record, calls))
 
 
-def _record(call: Call) -> tuple[object, ...]:
+def _record(call: SimulatedCall) -> tuple[object, ...]:
     start = datetime.fromtimestamp(call.at, UTC).strftime("%Y-%m-%d %H:%M:%S")
     caller, name = call.shown
     talk = max(round(call.talk_seconds), 1) * call.answered
@@ -37,7 +37,7 @@ def _record(call: Call) -> tuple[object, ...]:
     )
 
 
-def write_capture(path: Path, calls: Iterable[Call]) -> None:
+def write_capture(path: Path, calls: Iterable[SimulatedCall]) -> None:
     with path.open("wb") as file:
         writer = dpkt.pcap.Writer(file, snaplen=65_535)
         waiting: list[tuple[float, bytes]] = []
@@ -56,7 +56,7 @@ def udp_frame(source: str, destination: str, payload: bytes, port: int = 5060) -
     return bytes(dpkt.ethernet.Ethernet(data=ip))
 
 
-def _messages(call: Call) -> Iterator[tuple[float, str, str, bytes]]:
+def _messages(call: SimulatedCall) -> Iterator[tuple[float, str, str, bytes]]:
     invite, there, back = parse(call.invite), (call.source, _PBX), (_PBX, call.source)
     yield call.at, *there, call.invite
     yield call.at + 0.1, *back, bytes(invite.reply(180, "Ringing", to_tag="pbx"))

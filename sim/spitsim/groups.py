@@ -102,7 +102,7 @@ class Population(Group):
     lines_each: int = Field(1, ge=1, description="How many of our lines each one calls.")
 
 
-class Campaigns(Group):
+class CampaignGroup(Group):
     """Spam campaigns, which belong to the world and may call many sites."""
 
     at_once: int = Field(1, ge=1, le=10_000, description="Campaigns running at any time.")

@@ -10,12 +10,12 @@ import simpy
 from spitguard import Gatekeeper, Settings
 from spitguard.bandit.policy import Policy
 from spitguard.screening.decision import Decision
-from spitsim.calls import Call, Sender
+from spitsim.calls import Sender, SimulatedCall
 from spitsim.scenario import Scenario
 from spitsim.tally import Metrics, Tally
 from spitsim.traffic import Process, traffic
 
-Watcher = Callable[[Call, Decision], None]
+Watcher = Callable[[SimulatedCall, Decision], None]
 _CURVE_POINTS = 50
 
 
@@ -26,7 +26,7 @@ class Point(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Result:
+class RunResult:
     metrics: Metrics
     curve: list[Point]
 
@@ -39,7 +39,7 @@ class Site:
         env: simpy.Environment,
         scenario: Scenario,
         gate: Gatekeeper,
-        calls: Iterable[Call],
+        calls: Iterable[SimulatedCall],
         watch: Watcher | None = None,
         labelled: float = 0.0,
     ) -> None:
@@ -52,12 +52,12 @@ class Site:
         self._failures: WeakKeyDictionary[Sender, int] = WeakKeyDictionary()
         env.process(self._arrivals(calls))
 
-    def result(self) -> Result:
+    def result(self) -> RunResult:
         if self.gate.faults:
             raise RuntimeError(f"the gatekeeper or its policy raised an error {self.gate.faults} times")
-        return Result(self._tally.metrics(), self._curve)
+        return RunResult(self._tally.metrics(), self._curve)
 
-    def _arrivals(self, calls: Iterable[Call]) -> Process:
+    def _arrivals(self, calls: Iterable[SimulatedCall]) -> Process:
         for call in calls:
             yield self._env.timeout(max(call.at - self._env.now, 0.0))
             if call.sender.evades_after:
@@ -66,7 +66,7 @@ class Site:
             if self._tally.calls % self._curve_step == 0:
                 self._curve.append(Point(self._tally.calls, self._tally.seconds_lost, self.gate.policy.size))
 
-    def _screen(self, call: Call) -> None:
+    def _screen(self, call: SimulatedCall) -> None:
         decision = self.gate.screen(call.invite, source=call.source, now=call.at)
         self._tally.add(call, decision.action)
         if self._watch:
@@ -74,7 +74,7 @@ class Site:
         ending = self._env.timeout(call.duration(decision.action))
         ending.callbacks.append(lambda _: self._end(call, decision))
 
-    def _end(self, call: Call, decision: Decision) -> None:
+    def _end(self, call: SimulatedCall, decision: Decision) -> None:
         outcome = call.outcome(decision.action)
         self.gate.report(decision.id, outcome, now=self._env.now)
         if self._labelled and call.label_luck < self._labelled:
@@ -94,10 +94,10 @@ def run(
     policy: Policy | None = None,
     *,
     gate: Gatekeeper | None = None,
-    calls: Iterable[Call] | None = None,
+    calls: Iterable[SimulatedCall] | None = None,
     watch: Watcher | None = None,
     labelled: float = 0.0,
-) -> Result:
+) -> RunResult:
     """Run `policy`, by default the product's own, or a ready-made `gate`. `watch` sees each decision."""
     env = simpy.Environment()
     gate = gate or Gatekeeper(site_settings(scenario, seed), policy)

@@ -10,7 +10,7 @@ from pydantic import Field, RootModel, ValidationError, model_validator
 
 from spitguard.bandit.reward import Reward
 from spitguard.strict import StrictModel, load_toml, mistakes
-from spitsim.groups import Campaigns, Chance, Kind, Population
+from spitsim.groups import CampaignGroup, Chance, Kind, Population
 
 DEFAULT = "office"
 _SHIPPED = Path(str(files("spitguard.configs") / "scenarios"))
@@ -33,10 +33,10 @@ class Scenario(StrictModel):
     reward: Reward = Field(Reward(), description="The reward's figures, for the policy and for regret.")
     people: dict[str, Population] = Field({}, description="Groups of wanted human callers.")
     reminders: dict[str, Population] = Field({}, description="Groups of wanted robocallers.")
-    robots: dict[str, Campaigns] = Field({}, description="Groups of spam robots.")
-    telemarketers: dict[str, Campaigns] = Field({}, description="Groups of live spam callers.")
+    robots: dict[str, CampaignGroup] = Field({}, description="Groups of spam robots.")
+    telemarketers: dict[str, CampaignGroup] = Field({}, description="Groups of live spam callers.")
 
-    def groups(self) -> Iterator[tuple[str, Kind, Population | Campaigns]]:
+    def groups(self) -> Iterator[tuple[str, Kind, Population | CampaignGroup]]:
         """Each group that sends calls, under a label such as `people.contacts`."""
         for table, kind in zip(("people", "reminders", "robots", "telemarketers"), Kind, strict=True):
             for name, group in getattr(self, table).items():

@@ -9,7 +9,7 @@ from spitsim.calls import Look, Sender
 from spitsim.carriers import any_signing
 from spitsim.directory import CallerId, firm_name, number_stems
 from spitsim.draws import factor, popular, weighted
-from spitsim.groups import Campaigns, Group, Population
+from spitsim.groups import CampaignGroup, Group, Population
 from spitsim.network import Network
 from spitsim.scenario import Scenario
 
@@ -29,7 +29,7 @@ class Senders:
     def _regular(self, label: str, rank: int) -> Sender:
         return self._sender(f"{label}/{rank}", label, Random(f"{self._seed}/{label}/caller/{rank}"))
 
-    def campaign(self, label: str, serial: str, group: Campaigns) -> Sender:
+    def campaign(self, label: str, serial: str, group: CampaignGroup) -> Sender:
         sender = self._sender(f"{label}/{serial}", label, Random(f"{self._world}/{label}/campaign/{serial}"))
         if group.evades_after:
             sender.evades_after = group.evades_after

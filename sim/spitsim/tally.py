@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from spitguard.bandit.policy import Action
 from spitguard.bandit.reward import Reward
-from spitsim.calls import Call
+from spitsim.calls import SimulatedCall
 from spitsim.groups import Kind
 from spitsim.oracle import best, worth
 
@@ -53,7 +53,7 @@ class Tally:
         self.calls = 0
         self.seconds_lost = 0.0
 
-    def add(self, call: Call, action: Action | None) -> None:
+    def add(self, call: SimulatedCall, action: Action | None) -> None:
         """Count a call that was given `action`, or with None the oracle's choice."""
         sender = call.sender
         values = worth(sender, self._reward, stopping_pays=bool(call.nth))

@@ -1,6 +1,6 @@
 """A scenario's calls, in time order. Each population and each campaign is a SimPy process.
 
-The processes keep time in calls, so that a scenario keeps its shape at any rate; `Clock` turns that into
+The processes keep time in calls, so that a scenario keeps its shape at any rate; `ArrivalClock` turns that into
 seconds. Nothing here depends on what a gatekeeper does, so every policy meets the very same calls.
 """
 
@@ -14,10 +14,10 @@ from zlib import crc32
 
 import simpy
 
-from spitsim.calls import Call, Sender
+from spitsim.calls import Sender, SimulatedCall
 from spitsim.directory import line_number
 from spitsim.draws import factor, popular
-from spitsim.groups import Campaigns, Group, Population
+from spitsim.groups import CampaignGroup, Group, Population
 from spitsim.scenario import Scenario
 from spitsim.senders import Senders
 
@@ -32,12 +32,14 @@ _CUT_SHORT = (0.05, 0.55)
 """How much of a recording is heard by a callee who hangs up on it."""
 
 
-def traffic(scenario: Scenario, seed: int, world: int | None = None, start: float = START) -> Iterator[Call]:
+def traffic(
+    scenario: Scenario, seed: int, world: int | None = None, start: float = START
+) -> Iterator[SimulatedCall]:
     """`scenario.calls` calls. Sites with different seeds and one `world` meet the same campaigns."""
     return iter(_Traffic(scenario, seed, seed if world is None else world, start))
 
 
-class Clock:
+class ArrivalClock:
     """The time by which a site has had so many calls, on average."""
 
     def __init__(self, scenario: Scenario, start: float) -> None:
@@ -56,10 +58,10 @@ class _Traffic:
     def __init__(self, scenario: Scenario, seed: int, world: int, start: float) -> None:
         self._scenario, self._seed, self._world = scenario, seed, world
         self._senders = Senders(scenario, seed, world)
-        self._clock = Clock(scenario, start)
+        self._clock = ArrivalClock(scenario, start)
         self._env = simpy.Environment()
         self._placed = 0
-        self._ready: deque[Call] = deque()
+        self._ready: deque[SimulatedCall] = deque()
         total = sum(group.share for _, _, group in scenario.groups())
         for label, _, group in scenario.groups():
             if isinstance(group, Population):
@@ -69,7 +71,7 @@ class _Traffic:
             for slot in range(group.at_once):
                 self._env.process(self._one_campaign_after_another(label, group, slot, rate))
 
-    def __iter__(self) -> Iterator[Call]:
+    def __iter__(self) -> Iterator[SimulatedCall]:
         for _ in range(self._scenario.calls):
             while not self._ready:
                 self._env.step()
@@ -88,7 +90,9 @@ class _Traffic:
                 sender, line = self._senders.stranger(label, rng), rng.getrandbits(32)
             self._place(rng, group, sender, line, 0)
 
-    def _one_campaign_after_another(self, label: str, group: Campaigns, slot: int, rate: float) -> Process:
+    def _one_campaign_after_another(
+        self, label: str, group: CampaignGroup, slot: int, rate: float
+    ) -> Process:
         world = Random(f"{self._world}/{label}/{slot}")
         for turn in count():
             life = group.lasts * world.expovariate(1) if group.lasts else math.inf
@@ -102,7 +106,7 @@ class _Traffic:
             yield self._env.timeout(end - self._env.now)
 
     def _campaign(
-        self, rng: Random, group: Campaigns, sender: Sender, rate: float, paced: bool, end: float
+        self, rng: Random, group: CampaignGroup, sender: Sender, rate: float, paced: bool, end: float
     ) -> Process:
         nth = 0
         gap = (rng.random() if paced else rng.expovariate(1)) / rate
@@ -115,11 +119,11 @@ class _Traffic:
                     call.answered, call.talk_seconds, call.caller_hangs_up = True, _HELD_SECONDS, True
             gap = (rng.uniform(0.8, 1.2) if paced else rng.expovariate(1)) / rate
 
-    def _place(self, rng: Random, group: Group, sender: Sender, line: int, nth: int) -> Call:
+    def _place(self, rng: Random, group: Group, sender: Sender, line: int, nth: int) -> SimulatedCall:
         scenario = self._scenario
         answered = rng.random() < sender.answered
         caller_hangs_up = rng.random() < group.caller_hangs_up
-        call = Call(
+        call = SimulatedCall(
             index=self._placed,
             at=self._clock(self._env.now),
             sender=sender,

@@ -23,7 +23,7 @@ from spitguard.bandit.reward import Reward
 
 
 @dataclass(slots=True)
-class Ball:
+class ZoomBall:
     id: int
     parent: int | None
     centre: Context
@@ -40,27 +40,27 @@ class Ball:
         return 0.5**self.level
 
 
-class Cover:
+class ZoomCover:
     """One action's balls. It starts with one of radius 1, which holds every call."""
 
-    def __init__(self, fields: int, balls: list[Ball]) -> None:
-        self.balls: list[Ball] = []
+    def __init__(self, fields: int, balls: list[ZoomBall]) -> None:
+        self.balls: list[ZoomBall] = []
         self._index = BallIndex(fields)
         for ball in balls:
             self.add(ball)
 
-    def add(self, ball: Ball) -> None:
+    def add(self, ball: ZoomBall) -> None:
         fields = len(ball.centre)
         self._index.add(len(self.balls), ball.centre, fields - (fields >> ball.level))
         self.balls.append(ball)
 
-    def active(self, context: Context) -> list[Ball]:
+    def active(self, context: Context) -> list[ZoomBall]:
         return [self.balls[slot] for slot in self._index.holding(context)]
 
 
 @dataclass(slots=True)
 class CmabfasChoice(Choice):
-    scorer: Ball | None = None
+    scorer: ZoomBall | None = None
     """The ball that gave the played action its score."""
     explanation: Explanation | None = None
 
@@ -83,7 +83,8 @@ class Cmabfas(Policy):
         self._rounds = 0
         anywhere = (None,) * len(self._names)
         self.covers = {
-            arm: Cover(len(anywhere), [Ball(serial, None, anywhere, 0)]) for serial, arm in enumerate(ARMS)
+            arm: ZoomCover(len(anywhere), [ZoomBall(serial, None, anywhere, 0)])
+            for serial, arm in enumerate(ARMS)
         }
 
     def decide(self, context: Context, now: float) -> Choice:
@@ -123,7 +124,7 @@ class Cmabfas(Policy):
             ball.count += weight
             ball.total += weight * reward / self._reward.stopped
         if self._is_full(scorer) and _has_room(scorer, {ball.level for ball in active}, context):
-            cover.add(Ball(self.size, scorer.id, context, scorer.level + 1))
+            cover.add(ZoomBall(self.size, scorer.id, context, scorer.level + 1))
 
     def balls(self, most: int = sys.maxsize) -> list[BallView]:
         fields = len(self._names)
@@ -143,33 +144,33 @@ class Cmabfas(Policy):
     def restore(self, state: dict[str, Any]) -> None:
         self._rounds = state["rounds"]
         for arm, rows in state["covers"].items():
-            balls = [Ball(serial, parent, tuple(centre), *rest) for serial, parent, centre, *rest in rows]
-            self.covers[Action(arm)] = Cover(len(self._names), balls)
+            balls = [ZoomBall(serial, parent, tuple(centre), *rest) for serial, parent, centre, *rest in rows]
+            self.covers[Action(arm)] = ZoomCover(len(self._names), balls)
 
-    def _score(self, active: list[Ball]) -> tuple[float, Ball]:
+    def _score(self, active: list[ZoomBall]) -> tuple[float, ZoomBall]:
         """The least upper bound among the relevant balls, and the ball that gives it."""
         levels = {ball.level for ball in active}
         relevant = [ball for ball in active if ball.level + 1 not in levels or not self._is_full(ball)]
         scorer = min(relevant, key=self._bound)
         return self._bound(scorer), scorer
 
-    def _bound(self, ball: Ball) -> float:
+    def _bound(self, ball: ZoomBall) -> float:
         return _average(ball) + self._conf(ball) + 2 * self._lipschitz * ball.radius
 
-    def _conf(self, ball: Ball) -> float:
+    def _conf(self, ball: ZoomBall) -> float:
         if not ball.count:
             return math.inf
         return self._confidence * math.sqrt(math.log(max(self._rounds, 2)) / ball.count)
 
-    def _is_full(self, ball: Ball) -> bool:
+    def _is_full(self, ball: ZoomBall) -> bool:
         return self._conf(ball) < ball.radius
 
 
-def _average(ball: Ball) -> float:
+def _average(ball: ZoomBall) -> float:
     return ball.total / ball.count if ball.count else 0.0
 
 
-def _has_room(parent: Ball, levels: set[int], context: Context) -> bool:
+def _has_room(parent: ZoomBall, levels: set[int], context: Context) -> bool:
     """Whether a child could sit on the call: no ball of its level does, and it would hold its own centre."""
     level = parent.level + 1
     return level not in levels and context.count(None) <= len(context) >> level

@@ -12,8 +12,7 @@ from typing import Any
 from spitguard.bandit.balls import Ball, Cover
 from spitguard.bandit.choice import BallChoice
 from spitguard.bandit.design import Design
-from spitguard.bandit.habits import Habits
-from spitguard.bandit.keys import (
+from spitguard.bandit.dtmf import (
     DENSITY,
     HALF_ROOT,
     UNSURPRISING,
@@ -22,6 +21,7 @@ from spitguard.bandit.keys import (
     pass_chance,
     update_keys,
 )
+from spitguard.bandit.outcome_model import Habits
 from spitguard.bandit.policy import (
     ARMS,
     Action,

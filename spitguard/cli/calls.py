@@ -17,7 +17,7 @@ app = typer.Typer()
 Name = Annotated[str, typer.Argument(metavar="ID", help="The id that `calls` shows, or the SIP Call-ID.")]
 
 
-class Verdict(StrEnum):
+class ListAction(StrEnum):
     SPAM = "spam"
     WANTED = "wanted"
 
@@ -80,15 +80,15 @@ def explain(name: Name, state: State = None, as_json: Json = False) -> None:
 
 
 @app.command()
-def feedback(name: Name, verdict: Verdict, state: State = None) -> None:
+def feedback(name: Name, verdict: ListAction, state: State = None) -> None:
     """Mark a logged call as spam or wanted."""
     from spitguard.cli.lists import editing
-    from spitguard.store.edits import give_verdict
+    from spitguard.store.edits import label_call
 
     with editing(state, create=False) as db:
-        call = give_verdict(db, name, verdict is Verdict.SPAM)
+        call = label_call(db, name, verdict is ListAction.SPAM)
     print(printable(f"The call from {call.caller or 'a withheld number'} is marked as {verdict}."))
-    if verdict is Verdict.WANTED and call.rule == "block_list":
+    if verdict is ListAction.WANTED and call.rule == "block_list":
         print("It is still on the block list; `spitguard allow` or `spitguard lists remove` changes that.")
 
 

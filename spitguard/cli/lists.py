@@ -13,7 +13,7 @@ from spitguard.cli.shared import Region, State, directory, print_table
 from spitguard.text import printable
 
 if TYPE_CHECKING:
-    from spitguard.screening.lists import Verdict
+    from spitguard.screening.lists import ListAction
 
 app = typer.Typer()
 lists = typer.Typer(help="Show, export and remove from the lists.", no_args_is_help=True)
@@ -87,7 +87,11 @@ app.add_typer(lists, name="lists")
 
 
 def _put(
-    verdict: "Verdict", numbers: list[str] | None, file: Path | None, state: Path | None, region: str | None
+    verdict: "ListAction",
+    numbers: list[str] | None,
+    file: Path | None,
+    state: Path | None,
+    region: str | None,
 ) -> None:
     from spitguard.files.contacts import read_contacts
     from spitguard.screening.lists import real_entry
@@ -123,7 +127,7 @@ def _some(entries: list[str]) -> str:
     return ", ".join(entries) if 0 < len(entries) <= 5 else f"{len(entries):,} entries"
 
 
-def _entries(state: Path | None) -> list[tuple[str, "Verdict"]]:
+def _entries(state: Path | None) -> list[tuple[str, "ListAction"]]:
     from spitguard.store.database import reading
     from spitguard.store.edits import find_entries
 

@@ -61,6 +61,6 @@ def console(
     ] = None,
 ) -> None:
     """Print a link that signs a browser in to the console, once."""
-    from spitguard.service.web.sign_in import link_for
+    from spitguard.service.frontends.web.sign_in import link_for
 
     print(link_for(directory(state), url))

@@ -48,7 +48,7 @@ def recipe(
     """Write out the files for Kamailio, Asterisk or systemd."""
     from importlib.resources import files
 
-    from spitguard.service.hook_settings import socket_path
+    from spitguard.service.frontends.hook.settings import socket_path
 
     folder = folder.absolute()
     if '"' in str(folder):

@@ -11,12 +11,12 @@ from typing import TextIO
 from spitguard.files.phonebook import read_values
 from spitguard.files.source import lines_of
 from spitguard.files.table import Row, column_key, phone_text, read_rows, write_table
-from spitguard.screening.lists import Verdict, real_entry
+from spitguard.screening.lists import ListAction, real_entry
 from spitguard.text import printable
 
 MAX_BYTES = 200_000_000
 
-Found = tuple[int, str, Verdict | None]
+Found = tuple[int, str, ListAction | None]
 """A line, the text on it that should be a number, and the list that the file puts it on."""
 
 _NUMBER_COLUMN = re.compile(
@@ -28,7 +28,7 @@ _ABOUT_A_NUMBER = re.compile(r".*(?:type|label|name|model|ext|extension|carrier|
 _NUMBER_IN_XML = re.compile(r"(?:home|office|work|other)\d|ct|dial")  # Gigaset, Polycom, Mitel
 _ABOUT_A_BOOK = re.compile(r".*(?:(?<!caller)id|index|count|book|title|version)")
 _LIST_COLUMNS = ("list", "verdict")
-_VERDICTS: dict[str, Verdict] = {"allow": "allow", "block": "block"}
+_VERDICTS: dict[str, ListAction] = {"allow": "allow", "block": "block"}
 _LIKE_A_NUMBER = re.compile(
     r"(?!\d{4}([-/.])\d\d?\1\d\d?\b|\d\d?([-/.])\d\d?\2\d{4}\b)"  # not a date
     r"(?:tel:|sips?:|\W*(?:(?:\d\W*){7}|\d[\d ()-]*\*$|\d[.,]?\d*e\+\d))",
@@ -43,22 +43,22 @@ _TEL = re.compile(r'(?:[\w-]+\.)?TEL(?:;(?:[^:"]|"[^"]*")*)?:(.*)', re.IGNORECAS
 
 @dataclass
 class Contacts:
-    entries: dict[str, Verdict | None] = field(default_factory=dict)
+    entries: dict[str, ListAction | None] = field(default_factory=dict)
     """Each with its list, where the file names one."""
     refused: list[str] = field(default_factory=list)
     """Where and why, for everything that should have been a number and is not."""
 
-    def on(self, verdict: Verdict) -> list[str]:
+    def on(self, verdict: ListAction) -> list[str]:
         """The entries for one list: all but those that the file puts on the other."""
         return [number for number, named in self.entries.items() if named in (None, verdict)]
 
 
-def read_contacts(path: Path, region: str, into: Verdict = "allow") -> Contacts:
+def read_contacts(path: Path, region: str, into: ListAction = "allow") -> Contacts:
     with path.open("rb") as file:
         return parse_contacts(file.read(MAX_BYTES + 1), str(path), region, into)
 
 
-def parse_contacts(data: bytes, name: str, region: str, into: Verdict = "allow") -> Contacts:
+def parse_contacts(data: bytes, name: str, region: str, into: ListAction = "allow") -> Contacts:
     """The numbers in a vCard file, an XML phone book, a table or a plain list. ValueError if there are none.
 
     `into` is the list for numbers whose row names none. Only a block list may hold one that cannot exist.
@@ -84,7 +84,7 @@ def parse_contacts(data: bytes, name: str, region: str, into: Verdict = "allow")
     return contacts
 
 
-def write_contacts(stream: TextIO, items: Iterable[tuple[str, Verdict]]) -> None:
+def write_contacts(stream: TextIO, items: Iterable[tuple[str, ListAction]]) -> None:
     write_table(stream, ("number", "list"), sorted(items))
 
 

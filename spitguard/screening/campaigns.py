@@ -5,7 +5,7 @@ from typing import Any
 
 from spitguard.bandit.policy import Choice, Context
 from spitguard.screening.decision import Lesson
-from spitguard.screening.groups import Campaign, Group
+from spitguard.screening.groups import Campaign, Cluster
 
 MAX_GROUPS = 128
 MAX_ANCHORS = 4096
@@ -16,7 +16,7 @@ _ESTABLISHED = 3
 
 class Campaigns:
     def __init__(self) -> None:
-        self._groups: OrderedDict[str, Group] = OrderedDict()
+        self._groups: OrderedDict[str, Cluster] = OrderedDict()
         self._anchors: OrderedDict[Context, str] = OrderedDict()
 
     def of(self, choice: Choice) -> str | None:
@@ -31,7 +31,7 @@ class Campaigns:
             return None
         group = self._find(anchors)
         if group is None:
-            group = self._groups[lesson.id[-10:]] = Group(lesson.id[-10:], lesson.at)
+            group = self._groups[lesson.id[-10:]] = Cluster(lesson.id[-10:], lesson.at)
             if len(self._groups) > MAX_GROUPS:
                 self._drop_one()
         self._groups.move_to_end(group.id)
@@ -53,10 +53,10 @@ class Campaigns:
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._groups = OrderedDict((saved["id"], Group.restored(saved)) for saved in state["groups"])
+        self._groups = OrderedDict((saved["id"], Cluster.restored(saved)) for saved in state["groups"])
         self._anchors = OrderedDict((tuple(anchor), name) for anchor, name in state["anchors"])
 
-    def _find(self, anchors: list[Context]) -> Group | None:
+    def _find(self, anchors: list[Context]) -> Cluster | None:
         for anchor in anchors:
             if group := self._groups.get(self._anchors.get(anchor, "")):
                 return group
@@ -68,6 +68,6 @@ class Campaigns:
         del self._groups[next((group for group in older if not _is_spam(group)), older[0]).id]
 
 
-def _is_spam(group: Group) -> bool:
+def _is_spam(group: Cluster) -> bool:
     """Enough calls, of which a fair share failed a test or was short."""
     return group.calls >= _ESTABLISHED and 2 * (group.failed + group.short) >= group.failed + group.timed > 0

@@ -14,8 +14,8 @@ from spitguard.bandit.policy import Context, Schema
 from spitguard.screening import numbers
 from spitguard.screening.attestation import read_attestation
 from spitguard.screening.fingerprint import fingerprint
+from spitguard.screening.pseudonyms import Pseudonymise
 from spitguard.screening.sources import Source
-from spitguard.screening.veil import Veil
 from spitguard.sip.address import Address, Uri, parse_address, parse_params, parse_uri
 from spitguard.sip.message import Message, SipError
 from spitguard.text import printable
@@ -47,7 +47,7 @@ _UNKNOWN_PATH: Context = (None,) * 8
 
 
 @dataclass(slots=True)
-class Call:
+class IncomingCall:
     call_id: str
     caller: str | None
     callee: str | None
@@ -74,21 +74,25 @@ class Call:
 class CallReader:
     """Makes calls from INVITEs and from records, with numbers spelt for one region."""
 
-    def __init__(self, region: str, veil: Veil = str) -> None:
-        self._region, self._veil = region, veil
+    def __init__(self, region: str, pseudonymise: Pseudonymise = str) -> None:
+        self._region, self._pseudonymise = region, pseudonymise
         self._home = f"+{phonenumbers.country_code_for_region(region)}"
         self._line = lru_cache(maxsize=8192)(self._read_line)
         self._addressee = lru_cache(maxsize=8192)(self._read_addressee)
 
-    def from_record(self, caller: str | None, callee: str | None, name: str | None, call_id: str) -> Call:
+    def from_record(
+        self, caller: str | None, callee: str | None, name: str | None, call_id: str
+    ) -> IncomingCall:
         shown, line = numbers.normalise(caller, self._region), self.line(callee)
         number = None if shown and numbers.is_placeholder(shown) else shown
         name = printable(name[:128]).strip() if name else None
         identity = self._identity(number, line, name or None, (None, None, None))
         call_id = printable(call_id)
-        return Call(call_id, number, line, name, Source(), identity, _UNKNOWN_PATH, None, shown, caller)
+        return IncomingCall(
+            call_id, number, line, name, Source(), identity, _UNKNOWN_PATH, None, shown, caller
+        )
 
-    def from_invite(self, invite: Message, source: Source) -> Call:
+    def from_invite(self, invite: Message, source: Source) -> IncomingCall:
         try:
             sender = parse_address(invite.get("from") or "")
         except SipError as error:
@@ -107,7 +111,7 @@ class CallReader:
         identity = self._identity(caller, callee, name, claims)
         path = (source.address, source.network, printable(sender.uri.host[:128]), *fingerprint(invite))
         spellings = shown, sent, None if displayed == sent else displayed, dialled
-        return Call(
+        return IncomingCall(
             printable(invite.call_id),
             caller,
             callee,
@@ -165,9 +169,15 @@ class CallReader:
 
     def _identity(self, caller: str | None, callee: str | None, name: str | None, claims: Context) -> Context:
         locality = numbers.locality(caller, callee, self._home)
-        veil = self._veil
-        prefix = veil(caller[:-4]) if caller and locality != "not a phone number" else None
-        return (caller and veil(caller), prefix, name and veil(_SERIAL.sub("#", name)), *claims, locality)
+        pseudonymise = self._pseudonymise
+        prefix = pseudonymise(caller[:-4]) if caller and locality != "not a phone number" else None
+        return (
+            caller and pseudonymise(caller),
+            prefix,
+            name and pseudonymise(_SERIAL.sub("#", name)),
+            *claims,
+            locality,
+        )
 
 
 def addresses(invite: Message, header: str) -> list[Address]:

@@ -12,19 +12,19 @@ from typing import Any
 from spitguard.bandit.policy import Action, Context, Outcome, Policy
 from spitguard.screening.campaigns import Campaigns
 from spitguard.screening.decision import Decision, Lesson
-from spitguard.screening.drift.agreement import Agreement
-from spitguard.screening.drift.divergence import Divergence
+from spitguard.screening.drift.agreement import AgreementDetector
+from spitguard.screening.drift.divergence import DivergenceDetector
 from spitguard.screening.drift.event import DriftEvent
-from spitguard.screening.fields import Call, CallReader
+from spitguard.screening.fields import CallReader, IncomingCall
 from spitguard.screening.groups import Campaign
 from spitguard.screening.history import History
-from spitguard.screening.lists import Verdict
+from spitguard.screening.lists import ListAction
 from spitguard.screening.pending import Pending
 from spitguard.screening.policies import make_policy
+from spitguard.screening.pseudonyms import pseudonymiser
 from spitguard.screening.rules import Rules, is_from_inside, may_be_from_inside
 from spitguard.screening.settings import Settings
 from spitguard.screening.sources import Sources
-from spitguard.screening.veil import make_veil
 from spitguard.sip.message import Message, SipError, parse
 
 log = logging.getLogger(__name__)
@@ -50,11 +50,11 @@ class Gatekeeper:
         self.on_campaign: list[Callable[[Campaign], None]] = []
         self.drift_events: list[DriftEvent] = []
         """The latest last."""
-        self._divergence, self._agreement = Divergence(), Agreement()
-        self.veil = make_veil(settings.fleet_key)
-        self._reader = CallReader(settings.region, self.veil)
+        self._divergence, self._agreement = DivergenceDetector(), AgreementDetector()
+        self.pseudonymise = pseudonymiser(settings.fleet_key)
+        self._reader = CallReader(settings.region, self.pseudonymise)
         self._sources = Sources(settings)
-        self._rules = Rules(settings, self._reader, self.veil)
+        self._rules = Rules(settings, self._reader, self.pseudonymise)
         self.lists = self._rules.lists
         self._history = History()
         self._campaigns = Campaigns()
@@ -114,7 +114,7 @@ class Gatekeeper:
         call = self._reader.from_invite(_as_invite(invite), self._sources.describe(None))
         self.note_outbound(call.shown, call.dialled, now)
 
-    def edit_list(self, entry: str, verdict: Verdict | None) -> None:
+    def edit_list(self, entry: str, verdict: ListAction | None) -> None:
         """Put an entry, spelt as `lists.entry` gives it, on a list, or with None take it off."""
         self._rules.edit_list(entry, verdict)
 
@@ -146,7 +146,7 @@ class Gatekeeper:
         self._campaigns.restore(state["campaigns"])
         self.drift_events = [DriftEvent(**event) for event in state["drift"]]
 
-    def _decide(self, call: Call, request: Hashable, now: float | None) -> Decision:
+    def _decide(self, call: IncomingCall, request: Hashable, now: float | None) -> Decision:
         now = _time(now)
         ruling = self._rules.judge(call, now)
         earlier = self._pending.repeated(request, now)
@@ -177,7 +177,7 @@ class Gatekeeper:
             listener(decision)
         return decision
 
-    def _ask_policy(self, call: Call, decision: Decision) -> None:
+    def _ask_policy(self, call: IncomingCall, decision: Decision) -> None:
         try:
             now = decision.at
             decision.context = context = call.context(self._history.see(call.caller, call.callee, now))

@@ -41,7 +41,7 @@ class Campaign:
     failed: int
 
 
-class Group:
+class Cluster:
     """Counts, and the latest few calls. Its memory does not grow."""
 
     def __init__(self, name: str, at: float) -> None:
@@ -88,7 +88,7 @@ class Group:
         return vars(self) | {"_latest": list(self._latest), "_times": list(self._times)}
 
     @classmethod
-    def restored(cls, state: dict[str, Any]) -> "Group":
+    def restored(cls, state: dict[str, Any]) -> "Cluster":
         group = cls(state["id"], state["first_seen"])
         vars(group).update({name: value for name, value in state.items() if not name.startswith("_")})
         group._latest.extend((tuple(context), line) for context, line in state["_latest"])

@@ -5,9 +5,9 @@ from collections.abc import ItemsView, Iterable
 from typing import Literal, NamedTuple
 
 from spitguard.screening import numbers, plans
-from spitguard.screening.veil import Veil, is_veiled
+from spitguard.screening.pseudonyms import Pseudonymise, is_pseudonym
 
-Verdict = Literal["allow", "block"]
+ListAction = Literal["allow", "block"]
 
 _PREFIX = re.compile(r"\+?[0-9]{1,15}")
 _NAMED = "sip:"
@@ -16,7 +16,7 @@ _SHORTEST_FLEET_PREFIX = len("+1202")  # so that no one entry from another node 
 
 def entry(text: str, region: str) -> str:
     """The one spelling of a list entry: `+12025550143`, a prefix `+1900*`, a short code, or `sip:alice`."""
-    if is_veiled(text):
+    if is_pseudonym(text):
         return text
     bare = numbers.strip_punctuation(text)
     if bare.endswith("*") and not bare.lower().startswith(_NAMED):
@@ -64,24 +64,24 @@ def entry_for(caller: str) -> str:
 
 class Match(NamedTuple):
     entry: str
-    verdict: Verdict
+    action: ListAction
     from_fleet: bool = False
 
 
 class Lists:
-    """Entries, each with its verdict. They are spelt as `entry` gives them, or veiled by another node."""
+    """Entries, each with its action. They are spelt as `entry` gives them, or pseudonymised by another node."""
 
-    def __init__(self, veil: Veil = str) -> None:
-        self._veil = veil
-        self._verdicts: dict[str, Verdict] = {}
+    def __init__(self, pseudonymise: Pseudonymise = str) -> None:
+        self._pseudonymise = pseudonymise
+        self._actions: dict[str, ListAction] = {}
         self._with_zero: dict[str, str] = {}
         """`+44020*` is listed as it was written, and found as `+4420*`."""
         self._prefix_lengths: list[int] = []
-        self._any_veiled = False
+        self._any_pseudonym = False
 
-    def put(self, entry: str, verdict: Verdict) -> None:
-        self._verdicts[entry] = verdict
-        self._any_veiled |= is_veiled(entry)
+    def put(self, entry: str, action: ListAction) -> None:
+        self._actions[entry] = action
+        self._any_pseudonym |= is_pseudonym(entry)
         if is_prefix(entry):
             if (prefix := plans.without_trunk_zero(entry)) != entry:
                 self._with_zero[prefix] = entry
@@ -89,16 +89,16 @@ class Lists:
                 self._prefix_lengths = sorted([*self._prefix_lengths, len(prefix) - 1], reverse=True)
 
     def remove(self, entry: str) -> bool:
-        """Remove an entry, and the fleet's veiled copy of it."""
-        own, shared = self._verdicts.pop(entry, None), self._verdicts.pop(self._veil(entry), None)
+        """Remove an entry, and the fleet's pseudonymised copy of it."""
+        own, shared = self._actions.pop(entry, None), self._actions.pop(self._pseudonymise(entry), None)
         return bool(own or shared)
 
-    def items(self) -> ItemsView[str, Verdict]:
-        return self._verdicts.items()
+    def items(self) -> ItemsView[str, ListAction]:
+        return self._actions.items()
 
     def match(self, caller: str) -> Match | None:
         """The most specific entry that covers the caller. The fleet cannot block what this node allows."""
-        if not self._verdicts:
+        if not self._actions:
             return None
         match = self._match(entry_for(caller))
         if (twin := plans.twin(caller)) and (other := self._match(twin)):
@@ -111,20 +111,20 @@ class Lists:
 
     def _match(self, exact: str) -> Match | None:
         own = self._first(exact, self._prefix_lengths, str)
-        if not self._any_veiled or (own and own.verdict == "allow"):
+        if not self._any_pseudonym or (own and own.action == "allow"):
             return own
         lengths = range(len(exact), _SHORTEST_FLEET_PREFIX - 1, -1) if exact.startswith("+") else ()
-        shared = self._first(exact, lengths, self._veil)
+        shared = self._first(exact, lengths, self._pseudonymise)
         if shared and (own is None or _specificity(shared.entry) > _specificity(own.entry)):
             return shared._replace(from_fleet=True)
         return own
 
-    def _first(self, exact: str, prefix_lengths: Iterable[int], spell: Veil) -> Match | None:
+    def _first(self, exact: str, prefix_lengths: Iterable[int], spell: Pseudonymise) -> Match | None:
         for candidate in (exact, *[exact[:length] + "*" for length in prefix_lengths]):
-            if verdict := self._verdicts.get(spell(candidate)):
-                return Match(candidate, verdict)
-            if self._with_zero and (verdict := self._verdicts.get(self._with_zero.get(candidate, ""))):
-                return Match(candidate, verdict)
+            if action := self._actions.get(spell(candidate)):
+                return Match(candidate, action)
+            if self._with_zero and (action := self._actions.get(self._with_zero.get(candidate, ""))):
+                return Match(candidate, action)
         return None
 
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from spitguard.bandit.policy import Action
 from spitguard.screening import numbers, plans
 from spitguard.screening.dialled import Dialled, destinations
-from spitguard.screening.fields import Call, CallReader
-from spitguard.screening.lists import Lists, Match, Verdict, is_prefix
+from spitguard.screening.fields import CallReader, IncomingCall
+from spitguard.screening.lists import ListAction, Lists, Match, is_prefix
+from spitguard.screening.pseudonyms import Pseudonymise
 from spitguard.screening.settings import Settings, redress_kind
-from spitguard.screening.veil import Veil
 from spitguard.sip.message import Header, Message
 
 _EVERY_LINE = "*"
@@ -31,13 +31,13 @@ _DIALLED = Ruling("dialled", Action.ALLOW, "one of our lines has dialled this nu
 
 
 class Rules:
-    def __init__(self, settings: Settings, reader: CallReader, veil: Veil) -> None:
+    def __init__(self, settings: Settings, reader: CallReader, pseudonymise: Pseudonymise) -> None:
         self._settings, self._reader = settings, reader
-        self.lists, self._opted_out = Lists(veil), Lists()
-        self._configured: dict[str, Verdict] = dict.fromkeys(settings.block, "block")
+        self.lists, self._opted_out = Lists(pseudonymise), Lists()
+        self._configured: dict[str, ListAction] = dict.fromkeys(settings.block, "block")
         self._configured |= dict.fromkeys(settings.allow, "allow")  # last, so that an entry on both rings
-        for entry, verdict in self._configured.items():
-            self.lists.put(entry, verdict)
+        for entry, action in self._configured.items():
+            self.lists.put(entry, action)
         for entry in settings.opted_out:
             self._opted_out.put(entry, "allow")
         self._home = f"+{plans.plan_of(settings.region).country_code}"
@@ -45,7 +45,7 @@ class Rules:
         self._dialled = Dialled(settings.region, self._outside_line)
         self._emergencies: dict[str, float] = {}
 
-    def judge(self, call: Call, now: float) -> Ruling | None:
+    def judge(self, call: IncomingCall, now: float) -> Ruling | None:
         return (
             self._always_rings(call, now)
             or self._listed(call, call.shown, call.sent, now)
@@ -54,10 +54,10 @@ class Rules:
             or self._withheld(call)
         )
 
-    def edit_list(self, entry: str, verdict: Verdict | None) -> None:
+    def edit_list(self, entry: str, action: ListAction | None) -> None:
         """An entry that is taken off falls back to what the settings say of it."""
-        if verdict := verdict or self._configured.get(entry):
-            self.lists.put(entry, verdict)
+        if action := action or self._configured.get(entry):
+            self.lists.put(entry, action)
         else:
             self.lists.remove(entry)
 
@@ -80,7 +80,7 @@ class Rules:
         self._dialled.restore(state)
         self._emergencies = dict(state["emergencies"])
 
-    def _always_rings(self, call: Call, now: float) -> Ruling | None:
+    def _always_rings(self, call: IncomingCall, now: float) -> Ruling | None:
         source = call.source
         if (dialled := call.dialled or call.callee) and self._is_emergency(dialled):
             return _EMERGENCY
@@ -105,28 +105,28 @@ class Rules:
         region = self._settings.region
         return self._reader.line(dialled), *shorts, *destinations(dialled, region, self._outside_line)
 
-    def _is_opted_out(self, call: Call) -> bool:
+    def _is_opted_out(self, call: IncomingCall) -> bool:
         lines = self._lines(call) if call.source.trunk else filter(None, [call.callee])
         return any(map(self._opted_out.match, lines))
 
-    def _after_emergency(self, call: Call, now: float) -> bool:
+    def _after_emergency(self, call: IncomingCall, now: float) -> bool:
         since = now - self._settings.emergency_minutes * 60
         self._emergencies = {line: at for line, at in self._emergencies.items() if at >= since}
         return any(line in self._emergencies for line in (_EVERY_LINE, *self._lines(call)))
 
-    def _lines(self, call: Call) -> list[str]:
+    def _lines(self, call: IncomingCall) -> list[str]:
         """The line called. A trunk may put an account in the Request-URI, and the number in a header."""
         addressees = self._reader.addressees(call.invite) if call.invite else []
         return [call.callee, *addressees] if call.callee else addressees
 
-    def _displayed(self, call: Call, now: float) -> Ruling | None:
+    def _displayed(self, call: IncomingCall, now: float) -> Ruling | None:
         """People list the number that their phone shows, which need not be the one that a trunk asserts."""
         if not call.displayed:
             return None
         number = numbers.normalise(call.displayed, self._settings.region)
         return None if number == call.shown else self._listed(call, number, call.displayed, now)
 
-    def _local(self, call: Call, now: float) -> Ruling | None:
+    def _local(self, call: IncomingCall, now: float) -> Ruling | None:
         """Some exchanges show a caller from the line's own area without the area code."""
         sent = call.sent
         if not (sent and numbers.lacks_area_code(sent, self._settings.region)):
@@ -134,7 +134,7 @@ class Rules:
         area = next(filter(None, map(plans.area_of, self._lines(call))), None)
         return self._listed(call, area + sent, None, now) if area and _is_local(area, sent) else None
 
-    def _listed(self, call: Call, number: str | None, sent: str | None, now: float) -> Ruling | None:
+    def _listed(self, call: IncomingCall, number: str | None, sent: str | None, now: float) -> Ruling | None:
         """The more specific entry wins, so a number that we dialled rings under a blocked prefix."""
         if number is None:
             return None
@@ -145,10 +145,10 @@ class Rules:
                 return _DIALLED
         if match is None:
             return None
-        entry, verdict, from_fleet = match
+        entry, action, from_fleet = match
         whose = "the fleet's" if from_fleet else "the"
-        why = f"{entry if call.caller else 'the withheld number'} is on {whose} {verdict} list"
-        return Ruling(f"{verdict}_list", Action.ALLOW if verdict == "allow" else Action.REJECT, why)
+        why = f"{entry if call.caller else 'the withheld number'} is on {whose} {action} list"
+        return Ruling(f"{action}_list", Action.ALLOW if action == "allow" else Action.REJECT, why)
 
     def _match(self, number: str, sent: str | None) -> Match | None:
         if not self.lists.items():
@@ -175,7 +175,7 @@ class Rules:
             return match if area and len(match.entry) > len(area + "*") else None
         return match
 
-    def _withheld(self, call: Call) -> Ruling | None:
+    def _withheld(self, call: IncomingCall) -> Ruling | None:
         if call.caller is None and self._settings.withheld != "learn":
             return Ruling(
                 "withheld", Action(self._settings.withheld), "that is the setting for withheld callers"
@@ -183,12 +183,12 @@ class Rules:
         return None
 
 
-def is_from_inside(call: Call, ruling: Ruling) -> bool:
+def is_from_inside(call: IncomingCall, ruling: Ruling) -> bool:
     """Whether one of our own lines is dialling."""
     return _is_internal(call) or (call.source.private and ruling is _EMERGENCY)
 
 
-def may_be_from_inside(call: Call) -> bool:
+def may_be_from_inside(call: IncomingCall) -> bool:
     """A full number from the LAN is a phone of ours dialling out, or a gateway bringing a call in."""
     return call.source.private and numbers.is_phone_number(call.caller)
 
@@ -201,7 +201,7 @@ def _is_own_number(line: str) -> bool:
     return numbers.is_phone_number(line) and not numbers.is_placeholder(line)
 
 
-def _is_internal(call: Call) -> bool:
+def _is_internal(call: IncomingCall) -> bool:
     return call.source.internal or (call.source.private and numbers.is_extension(call.caller))
 
 

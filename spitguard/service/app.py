@@ -13,16 +13,16 @@ from dataclasses import dataclass
 import uvloop
 
 from spitguard.screening.gatekeeper import Gatekeeper
+from spitguard.service.calls.audio_pool import AudioPool
+from spitguard.service.calls.handoff import HandoffTokens
+from spitguard.service.calls.next_hop import resolve
 from spitguard.service.config import Config
-from spitguard.service.desk import Desk
-from spitguard.service.hook import Hook, serving_hook
-from spitguard.service.keeper import keeping
-from spitguard.service.marks import Marks
-from spitguard.service.phone.audio_pool import AudioPool
-from spitguard.service.phone.next_hop import resolve
-from spitguard.service.phone.switchboard import Switchboard, serving_sip
-from spitguard.service.web.server import serving_web
-from spitguard.service.web.site import Site
+from spitguard.service.core import ScreeningService
+from spitguard.service.frontends.b2bua.server import B2bua, serving_sip
+from spitguard.service.frontends.hook.server import Hook, serving_hook
+from spitguard.service.frontends.web.backend import Site
+from spitguard.service.frontends.web.server import serving_web
+from spitguard.service.store_writer import writing_state
 from spitguard.store.directory import default_directory
 
 log = logging.getLogger(__name__)
@@ -30,8 +30,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Service:
-    desk: Desk
-    board: Switchboard | None
+    core: ScreeningService
+    b2bua: B2bua | None
     site: Site
 
 
@@ -42,25 +42,25 @@ async def started(config: Config, simulated: bool = False) -> AsyncIterator[Serv
     gate.on_drift.append(lambda event: log.warning("drift: %s", event.summary))
     async with AsyncExitStack() as stack:
         directory = config.store.directory or default_directory()
-        keeper = await stack.enter_async_context(keeping(directory, config.store, gate))
-        desk, marks, board = Desk(keeper, config.shadow), Marks(), None
-        site = Site(desk, simulated=simulated)
+        store = await stack.enter_async_context(writing_state(directory, config.store, gate))
+        core, marks, b2bua = ScreeningService(store, config.shadow), HandoffTokens(), None
+        site = Site(core, simulated=simulated)
         if config.fleet.broker:
             from spitguard.service.fleet.node import joining_fleet  # slow to import, and most do without
 
-            site.fleet = await stack.enter_async_context(joining_fleet(config.fleet, desk))
+            site.fleet = await stack.enter_async_context(joining_fleet(config.fleet, core))
         if config.sip.listen:
             pool = AudioPool(config.audio, gate.settings.trunks)
-            sip = serving_sip(config.sip, desk, pool, marks if config.hook.socket else None)
-            site.board = board = await stack.enter_async_context(sip)
+            sip = serving_sip(config.sip, core, pool, marks if config.hook.socket else None)
+            site.b2bua = b2bua = await stack.enter_async_context(sip)
             log.info("taking calls on %s for %s", config.sip.listen, config.sip.next_hop)
         if config.hook.socket:
-            site.hook = await stack.enter_async_context(serving_hook(config.hook, Hook(desk, marks, board)))
+            site.hook = await stack.enter_async_context(serving_hook(config.hook, Hook(core, marks, b2bua)))
             log.info("answering Kamailio on %s", config.hook.socket)
         await stack.enter_async_context(serving_web(config.http, site))
-        if desk.hands_off:
-            log.warning("every call rings, because %s", desk.hands_off)
-        yield Service(desk, board, site)
+        if core.hands_off:
+            log.warning("every call rings, because %s", core.hands_off)
+        yield Service(core, b2bua, site)
 
 
 def run(
@@ -89,19 +89,19 @@ async def _serve(
         gc.set_threshold(2000, 10, 100)
         gc.enable()
         task = asyncio.ensure_future(alongside(service)) if alongside else None
-        log.info("ready, with its state in %s", service.desk.keeper.directory)
+        log.info("ready, with its state in %s", service.core.store.directory)
         await signals.get()
-        if service.board:
-            await _drain(service.board, signals)
+        if service.b2bua:
+            await _drain(service.b2bua, signals)
         if task:
             task.cancel()
 
 
-async def _drain(board: Switchboard, signals: "asyncio.Queue[None]") -> None:
-    board.draining = True
-    if board.calls:
-        log.info("waiting for %d calls to end; a second signal ends them now", len(board.calls))
+async def _drain(b2bua: B2bua, signals: "asyncio.Queue[None]") -> None:
+    b2bua.draining = True
+    if b2bua.calls:
+        log.info("waiting for %d calls to end; a second signal ends them now", len(b2bua.calls))
     with suppress(TimeoutError):
-        async with asyncio.timeout(board.settings.drain_seconds):
-            while board.calls and signals.empty():
+        async with asyncio.timeout(b2bua.settings.drain_seconds):
+            while b2bua.calls and signals.empty():
                 await asyncio.sleep(0.05)

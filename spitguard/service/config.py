@@ -7,12 +7,12 @@ from typing import Any, Self
 from pydantic import Field, ValidationError, model_validator
 
 from spitguard.screening.settings import Settings
+from spitguard.service.calls.audio_settings import AudioSettings
+from spitguard.service.calls.settings import SipSettings
 from spitguard.service.fleet.settings import FleetSettings
-from spitguard.service.hook_settings import HookSettings
-from spitguard.service.keeper import StoreSettings
-from spitguard.service.phone.audio_settings import AudioSettings
-from spitguard.service.phone.settings import SipSettings
-from spitguard.service.web.settings import HttpSettings
+from spitguard.service.frontends.hook.settings import HookSettings
+from spitguard.service.frontends.web.settings import HttpSettings
+from spitguard.service.store_writer import StoreSettings
 from spitguard.strict import StrictModel, load_toml, mistakes
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from spitguard.sip.address import Uri, host_port, parse_address
-from spitguard.sip.link import DEFAULT_PORT, Hop, Wire
 from spitguard.sip.message import Header, Message, SipError
 from spitguard.sip.transactions import new_via
+from spitguard.sip.transport import DEFAULT_PORT, Hop, Transport
 
 _BLANK = re.compile(r"[ \t]")
 _TAG = re.compile(r";\s*tag\s*=\s*([^;>\s]*)(?=[^>]*$)", re.IGNORECASE)
@@ -25,7 +25,7 @@ def with_tag(address: str, tag: str) -> str:
 
 @dataclass(slots=True)
 class Dialog:
-    wire: Wire
+    transport: Transport
     hop: Hop
     call_id: str
     local: str
@@ -36,12 +36,12 @@ class Dialog:
     sequence: int = 0
 
     @classmethod
-    def answering(cls, wire: Wire, hop: Hop, invite: Message, tag: str) -> "Dialog":
+    def answering(cls, transport: Transport, hop: Hop, invite: Message, tag: str) -> "Dialog":
         """Section 12.1.1."""
         sender = invite.get("from") or ""
         to = invite.get("to") or f"<{invite.uri}>"
         target = _uri([sender]) or f"sip:{host_port(hop.host, hop.port)}"
-        dialog = cls(wire, hop, invite.call_id, with_tag(to, tag), sender, str(target))
+        dialog = cls(transport, hop, invite.call_id, with_tag(to, tag), sender, str(target))
         dialog.routes = invite.items("record-route")
         dialog.retarget(invite)
         return dialog
@@ -69,7 +69,7 @@ class Dialog:
     @property
     def contact(self) -> Header:
         transport = ";transport=tcp" * (self.hop.transport == "TCP")
-        return "contact", f"<sip:spitguard@{host_port(*self.wire.address(self.hop))}{transport}>"
+        return "contact", f"<sip:spitguard@{host_port(*self.transport.address(self.hop))}{transport}>"
 
     def request(
         self,
@@ -85,7 +85,7 @@ class Dialog:
         if (first := _uri(routes)) and "lr" not in first.params:  # a strict router
             uri, routes = first.text, [*routes[1:], f"<{uri}>"]
         own = [
-            new_via(self.wire, self.hop),
+            new_via(self.transport, self.hop),
             *[("route", route) for route in routes],
             ("max-forwards", str(hops)),
             ("from", self.local),

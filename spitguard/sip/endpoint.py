@@ -6,7 +6,6 @@ from contextlib import suppress
 from spitguard.sip.address import Via, parse_params, parse_via, quote
 from spitguard.sip.dialog import Dialog, tag_of
 from spitguard.sip.legs import Leg, Legs, acknowledge
-from spitguard.sip.link import Clock, Hop, Wire
 from spitguard.sip.message import Header, Message, SipError, parse
 from spitguard.sip.transactions import (
     PHRASES,
@@ -19,14 +18,17 @@ from spitguard.sip.transactions import (
     server_key,
     token,
 )
+from spitguard.sip.transport import Clock, Hop, Transport
 
 ALLOW = ("allow", "INVITE, ACK, CANCEL, BYE, OPTIONS, INFO, UPDATE, PRACK, REFER, NOTIFY")
 
 
 class Endpoint:
-    def __init__(self, wire: Wire, clock: Clock, on_invite: Callable[[ServerTransaction], None]) -> None:
+    def __init__(
+        self, transport: Transport, clock: Clock, on_invite: Callable[[ServerTransaction], None]
+    ) -> None:
         """`on_invite` is given each new call. It may raise a SipError, which is sent as the answer."""
-        self.table = Transactions(wire, clock)
+        self.table = Transactions(transport, clock)
         self.legs: Legs = {}
         self.busy: Callable[[], bool] = lambda: False
         """Whether to turn new calls, and the OPTIONS that probe for them, away."""
@@ -126,7 +128,7 @@ class Endpoint:
         """A second phone answered an INVITE that a proxy forked (section 13.2.2.4)."""
         local, sequence = response.get("from") or "", response.cseq[0]
         dialog = Dialog(
-            self.table.wire, hop, response.call_id, local, "", "sip:unknown.invalid", [], sequence
+            self.table.transport, hop, response.call_id, local, "", "sip:unknown.invalid", [], sequence
         )
         dialog.confirm(response)
         acknowledge(self.table, dialog, response)
@@ -136,7 +138,9 @@ class Endpoint:
         self, request: Message, hop: Hop, status: int, headers: Iterable[Header] = (), tag: str | None = None
     ) -> None:
         """Answer and keep nothing, so that junk costs no memory (section 8.2.7)."""
-        self.table.wire.send(bytes(request.reply(status, PHRASES[status], headers, b"", tag or token())), hop)
+        self.table.transport.send(
+            bytes(request.reply(status, PHRASES[status], headers, b"", tag or token())), hop
+        )
 
 
 def warning(text: str) -> Header:

@@ -26,7 +26,7 @@ class _Provisional(NamedTuple):
 class IncomingLeg(Leg):
     def __init__(self, table: Transactions, legs: Legs, transaction: ServerTransaction, owner: Owner) -> None:
         self.invite = request = transaction.request
-        dialog = Dialog.answering(table.wire, transaction.hop, request, transaction.tag)
+        dialog = Dialog.answering(table.transport, transaction.hop, request, transaction.tag)
         super().__init__(table, legs, dialog, transaction.tag, owner)
         self._their_invite = self._first = transaction
         self._their_sequence = request.cseq[0]

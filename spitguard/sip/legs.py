@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Protocol
 
 from spitguard.sip.dialog import Dialog, tag_of, with_tag
-from spitguard.sip.link import Hop
 from spitguard.sip.message import Header, Message
 from spitguard.sip.transactions import ClientTransaction, ServerTransaction, Transactions, ack_key, token
+from spitguard.sip.transport import Hop
 
 Legs = dict[tuple[str, str | None], "Leg"]
 """By Call-ID and our tag."""
@@ -208,7 +208,7 @@ def outgoing_leg(
 ) -> Leg:
     """A leg on which to send an INVITE. `sender` is a From header, whose tag is replaced."""
     tag = token()
-    dialog = Dialog(table.wire, hop, token() + token(), with_tag(sender, tag), addressee, uri)
+    dialog = Dialog(table.transport, hop, token() + token(), with_tag(sender, tag), addressee, uri)
     return Leg(table, legs, dialog, tag, owner)
 
 
@@ -217,5 +217,5 @@ def acknowledge(
 ) -> None:
     """Section 13.2.2.4."""
     ack = bytes(dialog.request("ACK", headers, body, response.cseq[0]))
-    table.wire.send(ack, dialog.hop)
+    table.transport.send(ack, dialog.hop)
     table.remember(ack_key(response), ack, dialog.hop)

@@ -15,7 +15,7 @@ _MIRRORED = {"sendonly": "recvonly", "recvonly": "sendonly"}
 
 
 @dataclass(frozen=True)
-class Agreement:
+class AgreedAudio:
     """Where and how the other side wants its audio."""
 
     host: str
@@ -42,10 +42,10 @@ class Negotiation:
     def offer(self) -> bytes:
         return self._describe("sendrecv")
 
-    def accept(self, answer: bytes) -> Agreement:
+    def accept(self, answer: bytes) -> AgreedAudio:
         return self._choose(parse_sdp(answer))[1]
 
-    def answer(self, offer: bytes) -> tuple[bytes, Agreement]:
+    def answer(self, offer: bytes) -> tuple[bytes, AgreedAudio]:
         """Take the first usable stream and decline the rest. An SdpError leaves the session as it was."""
         streams = parse_sdp(offer)
         self._ours, agreement = self._choose(streams)
@@ -74,7 +74,7 @@ class Negotiation:
         self._last_sent = described
         return f"o=- {self._id} {self._version} {self._address}"
 
-    def _choose(self, streams: list[Media]) -> tuple[Media, Agreement]:
+    def _choose(self, streams: list[Media]) -> tuple[Media, AgreedAudio]:
         audio = _some([s for s in streams if s.kind == "audio" and s.port], "has no audio")
         plain = _some([s for s in audio if s.protocol.upper() in _PLAIN_RTP], "has only encrypted audio")
         stream = _some([s for s in plain if _codecs(s)], "has no common codec (G.711 is needed)")[0]
@@ -85,7 +85,7 @@ class Negotiation:
             raise SdpError("the SDP asks for audio over another IP version than the call's")
         events = next((number for number, name in _encodings(stream).items() if name == _EVENTS), None)
         listening = stream.direction in ("sendrecv", "recvonly") and not nowhere
-        return stream, Agreement(stream.host, stream.port, _codecs(stream), events, listening)
+        return stream, AgreedAudio(stream.host, stream.port, _codecs(stream), events, listening)
 
     def _describe(self, direction: str) -> bytes:
         media = "".join(

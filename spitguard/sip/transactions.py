@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from spitguard.sip.address import Via, host_port
-from spitguard.sip.link import DEFAULT_PORT, TIMEOUT, Clock, Hop, Repeater, Timer, Wire
 from spitguard.sip.message import Header, Message
+from spitguard.sip.transport import DEFAULT_PORT, TIMEOUT, Clock, Hop, Repeater, Timer, Transport
 
 MAX_ENDED = 100_000
 COOKIE = "z9hG4bK"
@@ -70,8 +70,8 @@ def answer_to(request: Message, via: Via, source: Hop) -> tuple[Message, Hop]:
 class Transactions:
     """The transactions in progress, and the last word of those that ended, for any copy that comes late."""
 
-    def __init__(self, wire: Wire, clock: Clock) -> None:
-        self.wire, self.clock = wire, clock
+    def __init__(self, transport: Transport, clock: Clock) -> None:
+        self.transport, self.clock = transport, clock
         self.servers: dict[Key, ServerTransaction] = {}
         self.clients: dict[Key, ClientTransaction] = {}
         self.ended: OrderedDict[Key, tuple[float, bytes, Hop]] = OrderedDict()
@@ -86,7 +86,7 @@ class Transactions:
     def repeat(self, key: Key) -> bool:
         """Say again what an ended transaction last said. False if there was none."""
         if ended := self.ended.get(key):
-            self.wire.send(*ended[1:])
+            self.transport.send(*ended[1:])
         return ended is not None
 
     def close(self) -> None:
@@ -151,7 +151,7 @@ class ServerTransaction:
 
     def repeat(self) -> None:
         if self._last:
-            self._table.wire.send(self._last, self.hop)
+            self._table.transport.send(self._last, self.hop)
 
     def stop(self) -> None:
         if self._repeater:
@@ -187,7 +187,7 @@ class ClientTransaction:
         self._proceeding = False
         self._cancel: list[Header] | None = None
         table.clients[self._key] = self
-        send = partial(table.wire.send, bytes(request), hop)
+        send = partial(table.transport.send, bytes(request), hop)
         repeat = send if hop.transport == "UDP" else None
         longest = {"longest": TIMEOUT} if request.method == "INVITE" else {}
         self._repeater: Repeater | None = Repeater(table.clock, repeat, self.fail, **longest)
@@ -201,7 +201,7 @@ class ClientTransaction:
             del self._table.clients[self._key]
             if is_invite and response.status >= 300:
                 ack = bytes(self._sibling("ACK", response.get("to")))
-                self._table.wire.send(ack, self.hop)
+                self._table.transport.send(ack, self.hop)
                 self._table.remember(ack_key(response), ack, self.hop)
             elif is_invite:
                 self._table.remember(self._key, b"", self.hop)
@@ -244,8 +244,11 @@ class ClientTransaction:
         return Message.request(method, request.uri, [*copied, *own, ("max-forwards", "70")])
 
 
-def new_via(wire: Wire, hop: Hop) -> Header:
-    return "via", f"SIP/2.0/{hop.transport} {host_port(*wire.address(hop))};branch={COOKIE}{token()};rport"
+def new_via(transport: Transport, hop: Hop) -> Header:
+    return (
+        "via",
+        f"SIP/2.0/{hop.transport} {host_port(*transport.address(hop))};branch={COOKIE}{token()};rport",
+    )
 
 
 def client_key(message: Message) -> Key:

@@ -14,13 +14,13 @@ from typing import Any
 import orjson
 
 from spitguard.screening.decision import Lesson
-from spitguard.screening.lists import Verdict
+from spitguard.screening.lists import ListAction
 from spitguard.store.database import execute_rows, reading, transaction
 from spitguard.store.directory import in_use
 from spitguard.store.learned import Kind
 from spitguard.store.log_reading import LoggedCall, explain_call
 
-ListChange = tuple[str, Verdict | None, float, str | None]
+ListChange = tuple[str, ListAction | None, float, str | None]
 """An entry, its list or None to remove it, when, and the fleet node that said so."""
 
 _PATIENCE_SECONDS = 10
@@ -29,12 +29,12 @@ _PATIENCE_SECONDS = 10
 @dataclass
 class ListEntry:
     entry: str
-    verdict: Verdict
+    verdict: ListAction
     at: float
     origin: str | None
 
 
-def edit_lists(db: Connection, entries: Iterable[str], verdict: Verdict | None) -> None:
+def edit_lists(db: Connection, entries: Iterable[str], verdict: ListAction | None) -> None:
     now = time.time()
     changes = [(entry, verdict, now, None) for entry in entries]
     with transaction(db):
@@ -54,7 +54,7 @@ def find_entries(db: Connection, digits: str = "", limit: int = -1) -> tuple[int
     return total, [ListEntry(*row) for row in rows]
 
 
-def give_verdict(db: Connection, name: str, spam: bool) -> LoggedCall:
+def label_call(db: Connection, name: str, spam: bool) -> LoggedCall:
     """Mark the call with that id or Call-ID. Giving the same verdict twice teaches once."""
     with transaction(db):
         explained = explain_call(db, name)

@@ -9,7 +9,9 @@ from tests.rig.service import service, spitguard
 
 def test_lists_are_edited_exported_and_imported(tmp_path):
     state, other = ("--state", tmp_path / "one"), ("--state", tmp_path / "two")
-    (tmp_path / "a.vcf").write_text("BEGIN:VCARD\nFN:Desk\nTEL;TYPE=work:(202) 555-0117\nEND:VCARD\n")
+    (tmp_path / "a.vcf").write_text(
+        "BEGIN:VCARD\nFN:ScreeningService\nTEL;TYPE=work:(202) 555-0117\nEND:VCARD\n"
+    )
     spitguard("allow", "202.555.0143", "2025550144", "--file", tmp_path / "a.vcf", *state)
     spitguard("block", "1-900*", *state)
     spitguard("lists", "remove", "+1 202 555 0144", *state)

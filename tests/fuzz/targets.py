@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from spitguard import Gatekeeper
+from spitguard.media.dtmf import EventReader, key_in_info
 from spitguard.media.g711 import Law
-from spitguard.media.keys import EventReader, key_in_info
 from spitguard.media.rtp import Stream, parse_rtp
 from spitguard.media.tones import ToneDetector, find_tones
 from spitguard.sip.message import SipError

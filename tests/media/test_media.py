@@ -6,13 +6,13 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spitguard.media.dtmf import Presses, key_in_info
 from spitguard.media.g711 import Law
-from spitguard.media.keys import Presses, key_in_info
 from spitguard.media.prompts import NAMES, Prompts
 from spitguard.media.rtp import Packet, parse_rtp
 from spitguard.media.tones import KEYPAD, ToneDetector, chord, find_tones, key_tone, silence
-from spitguard.service.phone.audio_pool import AudioPool
-from spitguard.service.phone.audio_settings import AudioSettings
+from spitguard.service.calls.audio_pool import AudioPool
+from spitguard.service.calls.audio_settings import AudioSettings
 from spitguard.sip.sdp import SdpError
 from tests.rig.machine import program
 

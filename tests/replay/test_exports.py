@@ -22,9 +22,9 @@ MS = [f"{(START + 60 * n) * 1000:.0f}" for n in range(3)]
 
 def three_cx(header, answered="Answered", unanswered="Unanswered", totals="Totals"):
     return f"""{header}
-{T[0]},Jo ({TALKED}),Desk (810),12025550100,{answered},0:00:04,0:02:00,0:02:04,
-{T[1]},2025550144,Desk (810),12025550100,{unanswered},0:00:20,0:00:00,0:00:20,
-{T[2]},Desk (810),2025550145,,{answered},0:00:02,1:02:00,1:02:02,
+{T[0]},Jo ({TALKED}),ScreeningService (810),12025550100,{answered},0:00:04,0:02:00,0:02:04,
+{T[1]},2025550144,ScreeningService (810),12025550100,{unanswered},0:00:20,0:00:00,0:00:20,
+{T[2]},ScreeningService (810),2025550145,,{answered},0:00:02,1:02:00,1:02:02,
 {totals},3,,,,0:00:26,1:04:00,1:04:26,"""
 
 

@@ -77,19 +77,19 @@ class Bench:
     def calls(self):
         """The log, oldest first."""
         self.wait(0.5)
-        with reading(self.service.desk.keeper.directory) as db:
+        with reading(self.service.core.store.directory) as db:
             return find_calls(db, Filter())[::-1]
 
     @property
     def counts(self):
-        return self.service.desk.counts
+        return self.service.core.counts
 
     def assert_nothing_is_left(self):
         self.wait(70)  # for every transaction to time out
-        board = self.service.board
-        table = board.endpoint.table
-        assert not (board.calls or board.testing or len(board.pool))
-        assert not (board.endpoint.legs or table.servers or table.clients or table.ended)
+        b2bua = self.service.b2bua
+        table = b2bua.endpoint.table
+        assert not (b2bua.calls or b2bua.testing or len(b2bua.pool))
+        assert not (b2bua.endpoint.legs or table.servers or table.clients or table.ended)
         assert not [task for task in asyncio.all_tasks(self.loop) if "Call." in task.get_coro().__qualname__]
 
 

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 from spitguard.sip.endpoint import Endpoint
 from spitguard.sip.incoming import IncomingLeg
-from spitguard.sip.link import Hop
 from spitguard.sip.message import parse
+from spitguard.sip.transport import Hop
 
 PEER = Hop("UDP", "127.0.0.1", 5060)
 

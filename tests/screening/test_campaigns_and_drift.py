@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from spitguard import Gatekeeper, Settings
-from spitguard.screening.drift.agreement import Agreement
+from spitguard.screening.drift.agreement import AgreementDetector
 from spitguard.screening.fields import SCHEMA
 from spitguard.screening.groups import corrected_entropy
 from spitsim.runner import run
@@ -53,7 +53,7 @@ def test_a_classifier_that_the_others_outvote_is_retrained():
     def context(network, rest):
         return tuple(network if name in ("network", "address") else rest for name in SCHEMA.names)
 
-    agreement = Agreement()
+    agreement = AgreementDetector()
     for n in range(300):
         assert not agreement.see(context("theirs", "robot"), 1.0, n)
         assert not agreement.see(context("ours", "phone"), 0.0, n)

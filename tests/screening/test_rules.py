@@ -145,7 +145,7 @@ def test_the_fleet_can_block_but_never_what_this_node_allows_or_dialled():
     gate = strict_gate(fleet_key="k" * 16, allow=["+1303*"])
     gate.note_outbound(LINE, "+12025550117", NOW)
     for entry in ("+1900*", "+13035550111", "+12025550117", "+1*"):
-        gate.lists.put(gate.veil(entry), "block")
+        gate.lists.put(gate.pseudonymise(entry), "block")
     callers = ("+19005550111", "+13035550111", "+12025550117", "+14155550111")
     assert [ruling(gate, invite(caller))[0] for caller in callers] == [
         "reject",

@@ -149,8 +149,8 @@ async def test_no_port_task_or_timer_is_left(tmp_path):
             in_cycles = [one for one in gc.get_objects() if type(one).__name__ == "AnsweredCall"]
             gc.enable()
             assert not in_cycles
-            board, table = service.board, service.board.endpoint.table
-            assert not (board.calls or board.testing or board.endpoint.legs or table.servers or table.clients)
-            assert (held()[0], len(board.pool)) == (idle, 0)
+            b2bua, table = service.b2bua, service.b2bua.endpoint.table
+            assert not (b2bua.calls or b2bua.testing or b2bua.endpoint.legs or table.servers or table.clients)
+            assert (held()[0], len(b2bua.pool)) == (idle, 0)
         await asyncio.sleep(0.05)
         assert held() == before

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from spitguard.media.tones import silence
-from spitguard.service.marks import Marks
+from spitguard.service.calls.handoff import HandoffTokens
 from tests.rig.kamailio import connect, kamailio, register
 from tests.rig.machine import free_port, wait_for
 from tests.rig.phones import Phone
@@ -162,13 +162,13 @@ def test_a_caller_who_passed_follows_a_redirect_to_another_domain_and_then_reach
 @pytest.fixture
 def scripted_service(tmp_path):
     """A phone that stands for the service, to which every call is handed over."""
-    marks, decision = Marks(), SimpleNamespace(id="abc123")
+    tokens, decision = HandoffTokens(), SimpleNamespace(id="abc123")
 
     class Answer(socketserver.StreamRequestHandler):
         def handle(self):
             for line in self.rfile:
                 if line.startswith(b"screen"):
-                    words = "test", decision.id, marks.issue(decision), f"sip:{phone.address}", marks.key
+                    words = "test", decision.id, tokens.issue(decision), f"sip:{phone.address}", tokens.key
                     self.wfile.write(" ".join(words).encode() + b"\n")
                 elif line == b"ping\n":
                     self.wfile.write(b"pong\n")
@@ -178,7 +178,7 @@ def scripted_service(tmp_path):
         socketserver.ThreadingUnixStreamServer(str(tmp_path / "hook.sock"), Answer) as hook,
     ):
         threading.Thread(target=hook.serve_forever, args=[0.02]).start()
-        yield SimpleNamespace(phone=phone, new_mark=lambda: marks.issue(decision))
+        yield SimpleNamespace(phone=phone, new_mark=lambda: tokens.issue(decision))
         hook.shutdown()
 
 
@@ -194,8 +194,8 @@ def test_a_call_rings_if_the_service_is_silent_and_its_phone_is_on_another_trans
         desk.sip.connect(("127.0.0.1", port))
         register(desk, port, LINE)
         sent = caller.dial(port)
-        assert scripted_service.phone.sip.recv(100).isspace()
-        assert scripted_service.phone.expect("INVITE").uri == sent.uri
+        assert scripted_service.calls.sip.recv(100).isspace()
+        assert scripted_service.calls.expect("INVITE").uri == sent.uri
         invite = desk.pick_up()
         assert (invite.call_id, invite.get("x-spitguard")) == (sent.call_id, None)
         caller.connected()
@@ -206,34 +206,38 @@ def test_a_call_rings_if_the_service_is_silent_and_its_phone_is_on_another_trans
 def test_each_mark_of_a_tested_call_opens_one_way_out_and_no_other_does(scripted_service, tmp_path):
     port, new_mark = free_port(), scripted_service.new_mark
 
-    def dial(phone, uri, mark):
+    def dial(phone, uri, token):
         line, peer = "<sip:+12025550143@127.0.0.1>", ("127.0.0.1", port)
         phone.dialog = {"uri": uri, "from": f"{line};tag=1", "to": line, "id": str(phone.port), "routes": []}
         phone.peer = peer
-        phone.request("INVITE", phone.sdp(), [("x-spitguard", mark)])
+        phone.request("INVITE", phone.sdp(), [("x-spitguard", token)])
 
     with Phone() as caller, Phone() as desk, Phone() as away, kamailio(tmp_path, port, None):
         register(desk, port, LINE)
         local, foreign = f"sip:{LINE}@127.0.0.1:{port}", f"sip:mobile@{away.address}"
         caller.dial(port)
-        assert scripted_service.phone.sip.recv(100).isspace()  # the keep-alive
-        first = scripted_service.phone.pick_up().get("x-spitguard")
+        assert scripted_service.calls.sip.recv(100).isspace()  # the keep-alive
+        first = scripted_service.calls.pick_up().get("x-spitguard")
         used = [first, new_mark(), new_mark()]
-        for mark, uri, phone, status in zip(
+        for token, uri, phone, status in zip(
             used, (local, foreign, local), (desk, away, desk), (302, 503, 607), strict=True
         ):
             with Phone() as leg:
-                dial(leg, uri, mark)
+                dial(leg, uri, token)
                 invite = phone.expect("INVITE")
                 assert invite.get("x-spitguard") is None and invite.get("record-route")
                 phone.reply(invite, status)
                 leg.expect(500 if status == 503 else status)
         assert invite.uri != local and away.expect("ACK").uri == foreign
         signature = first.rpartition(".")[2]
-        others = Marks().issue(SimpleNamespace(id="abc123")), f"abc123.{'0' * 16}.{signature}", "abc123::key"
-        for mark in (*used, *others, ""):
+        others = (
+            HandoffTokens().issue(SimpleNamespace(id="abc123")),
+            f"abc123.{'0' * 16}.{signature}",
+            "abc123::key",
+        )
+        for token in (*used, *others, ""):
             with Phone() as stranger:
-                dial(stranger, foreign, mark)
+                dial(stranger, foreign, token)
                 stranger.expect(403)
         away.listen(0.1)
         assert away.inbox == []

@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from spitguard.service.web.server import GROUPS
+from spitguard.service.frontends.web.server import GROUPS
 from tests.rig.invites import invite
 from tests.rig.service import service, spitguard
 

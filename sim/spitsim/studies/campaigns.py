@@ -12,7 +12,7 @@ from spitguard.files.report import Table
 from spitguard.screening.fields import SCHEMA
 from spitguard.screening.gatekeeper import lesson_of
 from spitguard.screening.groups import Group
-from spitsim.calls import Call
+from spitsim.calls import SimulatedCall
 from spitsim.runner import run
 from spitsim.scenario import Scenario
 from spitsim.studies.confusion import Confusion, pooled
@@ -43,7 +43,7 @@ class _Watcher:
         self._counts: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
         self._reported: set[str | None] = set()
 
-    def __call__(self, call: Call, decision: Decision) -> None:
+    def __call__(self, call: SimulatedCall, decision: Decision) -> None:
         spam = call.kind.spam
         self.live[spam, decision.campaign is not None] += 1
         if key := decision.context[_ORIGINATION] or decision.context[_PREFIX]:

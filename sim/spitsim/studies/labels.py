@@ -14,7 +14,7 @@ from sklearn.feature_extraction import DictVectorizer
 from spitguard import Action, Decision
 from spitguard.files.report import Table
 from spitguard.screening.fields import SCHEMA
-from spitsim.calls import Call
+from spitsim.calls import SimulatedCall
 from spitsim.runner import run
 from spitsim.scenario import Scenario
 from spitsim.studies.confusion import Confusion, pooled
@@ -45,7 +45,7 @@ def flags(method: Filter, documents: Matrix, spam: Labels, labelled: NDArray[np.
 
 
 def score(scenario: Scenario, seed: int) -> Scores:
-    seen: list[tuple[Call, Decision]] = []
+    seen: list[tuple[SimulatedCall, Decision]] = []
     regret = run(scenario, seed, watch=lambda *pair: seen.append(pair)).metrics.regret
     fields = (
         {k: v for k, v in zip(SCHEMA.names, one.context, strict=True) if v is not None} for _, one in seen

@@ -30,7 +30,7 @@ class _Belief:
         self.lean = self.since = 0.0
 
 
-class Agreement:
+class AgreementDetector:
     def __init__(self) -> None:
         self._tables: list[dict[Context, _Belief]] = [{} for _ in GROUPS]
         self._keys = [itemgetter(*map(SCHEMA.names.index, fields)) for fields in GROUPS.values()]

@@ -27,7 +27,7 @@ _OFFSETS = np.arange(len(_WATCHED)) * _BINS
 Bins = NDArray[np.int64]
 
 
-class Divergence:
+class DivergenceDetector:
     def __init__(self) -> None:
         self._contexts: list[Context] = []
         self._times: list[float] = []

@@ -14,7 +14,7 @@ _MAX_QUEUED = 200
 
 
 class _Inbox(asyncio.Queue[aiomqtt.Message]):
-    """Bounded in bytes as well as in count. What it drops, the ledger asks for again."""
+    """Bounded in bytes as well as in count. What it drops, replication asks for again."""
 
     def put_nowait(self, message: aiomqtt.Message) -> None:
         if len(message.payload) <= MAX_BYTES and not self.full():

@@ -20,7 +20,7 @@ class Events:
 
     def __init__(self, gate: Gatekeeper, node: str, reveal: bool) -> None:
         self.waiting: deque[tuple[str, bytes]] = deque(maxlen=MAX_WAITING)
-        self._node, self._reveal, self._veil = node, reveal, gate.veil
+        self._node, self._reveal, self._pseudonymise = node, reveal, gate.pseudonymise
         gate.on_decision.append(self._decision)
         gate.on_lesson.append(self._lesson)
         gate.on_campaign.append(self._campaign)
@@ -32,7 +32,7 @@ class Events:
         }
         for name in ("caller", "callee", "name", "call_id"):
             text = getattr(decision, name)
-            fields[name] = text if self._reveal or not text else self._veil(text)
+            fields[name] = text if self._reveal or not text else self._pseudonymise(text)
         self._add("decisions", fields)
 
     def _lesson(self, lesson: Lesson) -> None:

@@ -8,11 +8,11 @@ from contextlib import asynccontextmanager, suppress
 
 import aiomqtt
 
-from spitguard.service.desk import Desk
+from spitguard.service.core import ScreeningService
 from spitguard.service.fleet.client import Client
 from spitguard.service.fleet.events import Events
-from spitguard.service.fleet.ledger import Ledger
 from spitguard.service.fleet.messages import Journal, Seal, Want
+from spitguard.service.fleet.replication import Replication
 from spitguard.service.fleet.settings import FleetSettings
 from spitguard.store.database import reading
 
@@ -26,15 +26,15 @@ _PAGE_GAP, _IDLE_GAP = 0.02, 0.05
 
 
 class Node:
-    def __init__(self, settings: FleetSettings, desk: Desk) -> None:
-        assert desk.gate.settings.fleet_key
+    def __init__(self, settings: FleetSettings, core: ScreeningService) -> None:
+        assert core.gate.settings.fleet_key
         self.connected = False
-        self._settings, self._desk, self._tls = settings, desk, settings.tls_context()
-        self._seal = Seal(desk.gate.settings.fleet_key)
-        with reading(desk.keeper.directory) as db:
-            self._ledger = Ledger(settings, desk, db)
-        self._events = Events(desk.gate, self._ledger.node, settings.reveal_callers)
-        self._sent = desk.keeper.written
+        self._settings, self._core, self._tls = settings, core, settings.tls_context()
+        self._seal = Seal(core.gate.settings.fleet_key)
+        with reading(core.store.directory) as db:
+            self._replication = Replication(settings, core, db)
+        self._events = Events(core.gate, self._replication.node, settings.reveal_callers)
+        self._sent = core.store.written
         self._wanted_from: int | None = None
 
     async def run(self) -> None:
@@ -42,11 +42,11 @@ class Node:
         pause, complained = 0.1, False
         while True:
             try:
-                client = Client(self._settings, self._ledger.node, self._tls)
+                client = Client(self._settings, self._replication.node, self._tls)
                 async with client, asyncio.TaskGroup() as tasks:
                     await client.subscribe(f"{self._settings.topic}/+/sync")
                     self.connected, pause, complained = True, 0.1, False
-                    log.info("joined the fleet as %s", self._ledger.node)
+                    log.info("joined the fleet as %s", self._replication.node)
                     tasks.create_task(self._listen(client))
                     tasks.create_task(self._share(client))
                     tasks.create_task(self._announce(client))
@@ -67,12 +67,12 @@ class Node:
                 if received.topic.value != self._topic("sync", message.node):
                     raise ValueError("it is on another node's topic")
             except ValueError:
-                self._desk.counts["fleet_malformed"] += 1
+                self._core.counts["fleet_malformed"] += 1
             else:
                 if isinstance(message, Journal):
-                    if want := self._ledger.take(message):
+                    if want := self._replication.take(message):
                         await self._say(client, want)
-                elif message.of == self._ledger.node:
+                elif message.of == self._replication.node:
                     self._wanted_from = min(
                         message.after, self._sent if self._wanted_from is None else self._wanted_from
                     )
@@ -83,7 +83,7 @@ class Node:
         said = 0.0
         resending: int | None = None
         while True:
-            written = self._desk.keeper.written
+            written = self._core.store.written
             if self._sent < written or time.monotonic() - said > HEARTBEAT_SECONDS:
                 self._sent, said = await self._send_page(client, self._sent, written), time.monotonic()
             if self._wanted_from is not None:
@@ -96,8 +96,8 @@ class Node:
 
     async def _send_page(self, client: Client, after: int, upto: int) -> int:
         def read() -> Journal:
-            with reading(self._desk.keeper.directory) as db:
-                return self._ledger.page(db, after, upto)
+            with reading(self._core.store.directory) as db:
+                return self._replication.page(db, after, upto)
 
         journal = await asyncio.to_thread(read)
         await self._say(client, journal)
@@ -115,17 +115,17 @@ class Node:
         await client.publish(self._topic("sync"), self._seal.close(message))
 
     def _topic(self, kind: str, node: str | None = None) -> str:
-        return f"{self._settings.topic}/{node or self._ledger.node}/{kind}"
+        return f"{self._settings.topic}/{node or self._replication.node}/{kind}"
 
 
 @asynccontextmanager
-async def joining_fleet(settings: FleetSettings, desk: Desk) -> AsyncIterator[Node | None]:
-    if not desk.keeper.is_open:
+async def joining_fleet(settings: FleetSettings, core: ScreeningService) -> AsyncIterator[Node | None]:
+    if not core.store.is_open:
         log.error("this node stays out of the fleet, as its state cannot be read")
         yield None
         return
-    desk.keeper.journal_seconds = JOURNAL_SECONDS
-    node = Node(settings, desk)
+    core.store.journal_seconds = JOURNAL_SECONDS
+    node = Node(settings, core)
     task = asyncio.create_task(node.run())
     try:
         yield node

@@ -1,0 +1,1 @@
+"""Calls that pass through the service: their legs, their audio, and the scripts that run them."""

@@ -1,0 +1,158 @@
+"""A call of two legs, back to back: what one says within the call is said to the other."""
+
+import asyncio
+import re
+from collections.abc import Callable, Iterable
+from typing import Literal, Protocol
+
+from spitguard.bandit.policy import Outcome
+from spitguard.service.calls.handoff import TOKEN_HEADER
+from spitguard.service.calls.next_hop import NextHop
+from spitguard.service.calls.settings import SipSettings
+from spitguard.sip.endpoint import ALLOW, Endpoint, hops_left
+from spitguard.sip.incoming import IncomingLeg
+from spitguard.sip.legs import Leg, outgoing_leg
+from spitguard.sip.message import Header, Message
+from spitguard.sip.transactions import Key, ServerTransaction, merge_key
+
+_PER_LEG = frozenset(
+    """via from to call-id cseq contact route record-route max-forwards content-length supported require
+    proxy-require allow rseq rack path""".split()  # noqa: SIM905
+) | {TOKEN_HEADER}
+_END_TO_END = ("timer", "replaces", "norefersub")
+_UNWANTED = re.compile(r"\s*SIP\s*;\s*cause\s*=\s*607\b", re.IGNORECASE)
+_REFER_ID = re.compile(r"(?i)^(\s*refer\s*;\s*id\s*=\s*)(\d+)")
+_MAX_REFERS = 32
+
+
+class Exchange(Protocol):
+    """What a call needs of the service."""
+
+    settings: SipSettings
+    endpoint: Endpoint
+    next_hop: NextHop
+    calls: dict[Key, "Call"]
+
+    def report(self, decision_id: str, outcome: Outcome) -> None: ...
+
+
+def foreign_extensions(message: Message) -> list[str]:
+    """What a message requires that we could not give if we answered it ourselves."""
+    return [name for name in message.items("require") if name.lower() not in ("100rel", "timer")]
+
+
+def carried(message: Message, every_extension: bool = False) -> list[Header]:
+    """The headers that go on to the other leg."""
+    headers = [header for header in message.headers if header[0] not in _PER_LEG]
+    for name in ("supported", "require"):
+        if tags := [tag for tag in message.items(name) if every_extension or tag.lower() in _END_TO_END]:
+            headers.append((name, ", ".join(tags)))
+    return headers
+
+
+class Call:
+    def __init__(self, exchange: Exchange, transaction: ServerTransaction, decision_id: str | None) -> None:
+        self._exchange, self._decision_id = exchange, decision_id
+        self._loop = asyncio.get_running_loop()
+        self.caller = IncomingLeg(exchange.endpoint.table, exchange.endpoint.legs, transaction, self)
+        self.callee: Leg | None = None
+        self.passed: bool | None = None
+        self._answered_at: float | None = None
+        self._every_extension = bool(foreign_extensions(transaction.request))
+        self._refers: dict[tuple[bool, str], int] = {}
+        self._key = merge_key(transaction.request)
+        self._limit = self._loop.call_later(exchange.settings.max_call_hours * 3600, self.end)
+        exchange.calls[self._key] = self
+
+    def dial(
+        self, uri: str, headers: list[Header], body: bytes, on_response: Callable[[Message], None]
+    ) -> Leg:
+        """Begin the callee's leg, through the next hop."""
+        invite, endpoint = self.caller.invite, self._exchange.endpoint
+        sender, addressee = invite.get("from") or "", invite.get("to") or f"<{invite.uri}>"
+        hop = self._exchange.next_hop.hop
+        self.callee = leg = outgoing_leg(endpoint.table, endpoint.legs, hop, uri, sender, addressee, self)
+        leg.request("INVITE", [*headers, ALLOW], body, on_response, hops_left(invite))
+        return leg
+
+    def report(self, outcome: Outcome) -> None:
+        """Only the first report counts."""
+        decision_id, self._decision_id = self._decision_id, None
+        if decision_id:
+            self._exchange.report(decision_id, outcome)
+
+    def end(
+        self,
+        by: Literal["caller", "callee"] | None = None,
+        unwanted: bool = False,
+        headers: Iterable[Header] = (),
+    ) -> None:
+        """With nobody named, the talk time is not known."""
+        self._limit.cancel()
+        if self._exchange.calls.get(self._key) is self:
+            del self._exchange.calls[self._key]
+        for leg in filter(None, (self.caller, self.callee)):
+            leg.hang_up(headers)
+        start = self._answered_at
+        talk = round(self._loop.time() - start, 3) if start is not None and by else None
+        self.report(Outcome(self.passed, start is not None, talk, by, unwanted))
+
+    def other(self, leg: Leg) -> Leg | None:
+        return self.callee if leg is self.caller else self.caller
+
+    def on_request(self, leg: Leg, transaction: ServerTransaction) -> None:
+        request, other = transaction.request, self.other(leg)
+        assert request.method
+
+        def pass_back(response: Message) -> None:
+            assert response.status and other
+            if response.status > 100:
+                headers = carried(response, self._every_extension)
+                leg.respond(
+                    transaction,
+                    response.status,
+                    response.reason,
+                    headers,
+                    self._body_for(leg, response, request),
+                )
+            # For any other method these end a subscription or a transaction, and not the call (RFC 5057).
+            if response.status in (408, 481) and request.method in ("INVITE", "UPDATE") and leg.established:
+                self.end()
+
+        fork = leg.fork_of(request)
+        if not (other and other.can_send(fork)):
+            leg.respond(transaction, 500, "Not Yet Answered", [("retry-after", "2")])
+            return
+        headers = [self._renumbered(leg, header) for header in carried(request, self._every_extension)]
+        other.request(request.method, headers, self._body_for(other, request), pass_back, fork=fork)
+        if request.method == "REFER" and len(self._refers) < _MAX_REFERS:
+            self._refers[other is self.caller, str(other.dialog.sequence)] = request.cseq[0]
+
+    def on_ack(self, leg: Leg, ack: Message) -> None:
+        if other := self.other(leg):
+            other.acknowledge(carried(ack), self._body_for(other, ack))
+
+    def on_end(self, leg: Leg, cause: Message | None) -> None:
+        if cause is None:
+            self.end()
+        elif leg is self.caller:
+            self.end("caller", False, _reasons(cause))
+        else:
+            # The caller is not told that they are unwanted, which would tell a spammer what is known.
+            unwanted = any(map(_UNWANTED.match, cause.items("reason")))
+            self.end("callee", unwanted, () if unwanted else _reasons(cause))
+
+    def _body_for(self, leg: Leg, message: Message, answering: Message | None = None) -> bytes:
+        """The body of the other leg's message, as `leg` is sent it."""
+        return message.body
+
+    def _renumbered(self, leg: Leg, header: Header) -> Header:
+        """A NOTIFY names its REFER by CSeq, which differs between the legs (RFC 3515 section 2.4.6)."""
+        if header[0] != "event" or not (match := _REFER_ID.match(header[1])):
+            return header
+        sequence = self._refers.get((leg is self.caller, match[2]), match[2])
+        return "event", f"{match[1]}{sequence}{header[1][match.end() :]}"
+
+
+def _reasons(message: Message) -> list[Header]:
+    return [("reason", value) for value in message.items("reason") if not _UNWANTED.match(value)]

@@ -1,0 +1,1 @@
+"""The socket that Kamailio's hook talks to."""

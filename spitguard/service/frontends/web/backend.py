@@ -1,0 +1,71 @@
+"""What endpoints work with."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import orjson
+
+from spitguard.service.core import ScreeningService
+from spitguard.service.forked import in_a_copy
+from spitguard.service.frontends.b2bua.server import B2bua
+from spitguard.service.frontends.hook.server import HookSocket
+from spitguard.service.frontends.web.replies import Refusal
+from spitguard.service.frontends.web.workers import Result, Workers
+from spitguard.store.database import reading, writing
+from spitguard.store.log_reading import NoSuchCall
+
+
+class Fleet(Protocol):
+    connected: bool
+
+
+@dataclass
+class Backend:
+    core: ScreeningService
+    b2bua: B2bua | None = None
+    fleet: Fleet | None = None
+    hook: HookSocket | None = None
+    simulated: bool = False
+    url: str = ""
+    copying: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held while a child process reads the model, so that there is one at a time."""
+    workers: Workers = field(default_factory=Workers)
+
+    async def look(self, at_model: Callable[[], object]) -> Any:
+        """What `at_model` gives, as JSON data. However long it takes, no call waits for it."""
+        async with self.copying:
+            return orjson.loads(await in_a_copy(lambda: orjson.dumps(at_model())))
+
+    async def read(self, query: Callable[..., Result], *arguments: Any) -> Result:
+        """Run `query` on the store, which by then holds every call decided so far."""
+
+        def work() -> Result:
+            with reading(self.core.store.directory) as db:
+                return query(db, *arguments)
+
+        return await self._run(work)
+
+    async def edit(self, change: Callable[..., Result], *arguments: Any) -> Result:
+        """Run `change` on the store, and return once it is on disk and in force."""
+        directory = self.core.store.directory
+
+        def work() -> Result:
+            with writing(directory, check=False) as db:
+                return change(db, *arguments)
+
+        if not self.core.store.is_open:
+            raise Refusal(503, self.core.store.problem or "the state is closed")
+        result = await self._run(work)
+        await self.core.store.flush()
+        return result
+
+    async def _run(self, work: Callable[[], Result]) -> Result:
+        await self.core.store.flush()
+        try:
+            return await self.workers.run(work)
+        except NoSuchCall as error:
+            raise Refusal(404, str(error)) from None
+        except OSError as error:
+            raise Refusal(503, str(error)) from None

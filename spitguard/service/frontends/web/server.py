@@ -1,0 +1,112 @@
+"""The HTTP server: its routes, and starting and stopping it."""
+
+import asyncio
+import logging
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import cache, partial
+
+import orjson
+from aiohttp import hdrs, web
+from aiohttp.http import HttpProcessingError
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from spitguard.service.addresses import split_address
+from spitguard.service.frontends.web import api_insight, api_log, api_screening
+from spitguard.service.frontends.web.assets import asset_routes
+from spitguard.service.frontends.web.backend import Backend
+from spitguard.service.frontends.web.connections import Connections
+from spitguard.service.frontends.web.guard import Guard
+from spitguard.service.frontends.web.metrics import registry_for
+from spitguard.service.frontends.web.openapi import describe
+from spitguard.service.frontends.web.replies import Refusal, json_reply
+from spitguard.service.frontends.web.settings import HttpSettings
+from spitguard.service.frontends.web.sign_in import ADDRESS_FILE, Codes, sign_in_link
+from spitguard.service.frontends.web.token_file import load_token
+from spitguard.sip.address import host_port
+from spitguard.sip.message import MAX_MESSAGE_BYTES
+
+log = logging.getLogger(__name__)
+# aiohttp would write a traceback, with the sender's bytes, for each request that is not HTTP.
+log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
+
+GROUPS = (api_screening.operations, api_log.operations, api_insight.operations)
+
+
+def make_app(
+    settings: HttpSettings, backend: Backend, token: str, connections: Connections
+) -> web.Application:
+    registry, codes = registry_for(backend), Codes(token)
+    description = cache(lambda: orjson.dumps(describe(GROUPS)))
+
+    async def health(_: web.Request) -> web.Response:
+        problems = api_insight.status_of(backend).problems
+        stopping = backend.b2bua is not None and backend.b2bua.draining
+        state = "stopping" if stopping else "degraded" if problems else "ok"
+        return json_reply(orjson.dumps({"status": state}), 503 if stopping else 200)
+
+    async def metrics(_: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(registry), headers={hdrs.CONTENT_TYPE: CONTENT_TYPE_LATEST})
+
+    async def sign_in(request: web.Request) -> web.Response:
+        if not codes.redeem((await request.read()).decode(errors="replace")):
+            raise Refusal(401, "the link is used up or too old; `spitguard console` makes a new one")
+        return json_reply(orjson.dumps({"token": token}))
+
+    async def openapi(_: web.Request) -> web.Response:
+        return json_reply(description())
+
+    public = [*asset_routes(), web.get("/healthz", health), web.get("/metrics", metrics)]
+    public.append(web.post("/sign-in", sign_in))
+    guard = Guard(
+        settings, token, frozenset(route.path for route in public), backend.core.counts, connections
+    )
+    app = web.Application(middlewares=[guard.middleware], client_max_size=MAX_MESSAGE_BYTES)
+    app.add_routes([*public, web.get("/v1/openapi.json", openapi)])
+    for group in GROUPS:
+        app.add_routes(web.route(one.method, one.path, partial(one.handle, backend)) for one in group)
+    return app
+
+
+@asynccontextmanager
+async def serving_web(settings: HttpSettings, backend: Backend) -> AsyncIterator[None]:
+    directory = backend.core.store.directory
+    token, connections = load_token(directory), Connections(settings.max_connections)
+    app = make_app(settings, backend, token, connections)
+    runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=1)
+    await runner.setup()
+    assert runner.server
+    try:
+        server = await _listen(settings, partial(connections.admit, runner.server))
+        host, port = server.sockets[0].getsockname()[:2]
+        backend.url = f"http://{host_port('127.0.0.1' if host in ('0.0.0.0', '::') else host, port)}/"
+        with suppress(OSError):
+            (directory / ADDRESS_FILE).touch(0o600)
+            (directory / ADDRESS_FILE).write_text(backend.url)
+        if sys.stderr.isatty() or backend.simulated:  # a log file is no place for a link that signs in
+            log.info("the console is at %s", sign_in_link(backend.url, token))
+        else:
+            log.info("the console is at %s; `spitguard console` gives a link that signs in", backend.url)
+        try:
+            yield
+        finally:
+            server.close()
+            with suppress(OSError):
+                (directory / ADDRESS_FILE).unlink()
+    finally:
+        await runner.cleanup()
+        await backend.workers.close()
+
+
+async def _listen(settings: HttpSettings, connection: "partial[web.RequestHandler]") -> asyncio.Server:
+    """If nobody chose the port and it is taken, any other will do: calls matter more than the console."""
+    host, port = split_address(settings.listen)
+    create = partial(asyncio.get_running_loop().create_server, connection, host)
+    try:
+        return await create(port)
+    except OSError as error:
+        if "listen" in settings.model_fields_set:
+            raise ValueError(f"cannot listen for HTTP on {settings.listen}: {error.strerror}") from None
+        log.warning("%s is taken, so HTTP is on another port", settings.listen)
+        return await create(0)

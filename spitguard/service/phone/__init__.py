@@ -1,1 +1,0 @@
-"""The service's own SIP side: call legs, tests and their audio."""
