@@ -3,13 +3,13 @@
 import asyncio
 import heapq
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
 from spitguard.bandit.policy import Outcome
-from spitguard.service.app import Service, run
+from spitguard.service.app import run
 from spitguard.service.config import load_config
+from spitguard.service.core import ScreeningService
 from spitsim.scenario import load_scenario
 from spitsim.traffic import traffic
 
@@ -22,14 +22,14 @@ def run_demo(http: str | None, rate: float) -> None:
         run(config, partial(feed, rate=rate), simulated=True)
 
 
-async def feed(service: Service, rate: float, calls: int = _CALLS) -> None:
+async def feed(core: ScreeningService, rate: float, calls: int = _CALLS) -> None:
     """Calls come `rate` times a second, and end after as many other calls as in the scenario."""
-    core = service.core
     ending: list[tuple[float, str, Outcome]] = []
     for call in traffic(load_scenario("office", {"calls": calls, "daily_rhythm": False}), seed=1):
         while ending and ending[0][0] <= call.at:
             core.report(*heapq.heappop(ending)[1:])
-        decision = core.gate.screen(call.invite, call.source, time.time())
+        decision = core.screen(call.invite, call.source, lambda: None).decision
+        assert decision
         heapq.heappush(
             ending, (call.at + call.duration(decision.action), decision.id, call.outcome(decision.action))
         )

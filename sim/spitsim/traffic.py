@@ -1,7 +1,7 @@
 """A scenario's calls, in time order. Each population and each campaign is a SimPy process.
 
-The processes keep time in calls, so that a scenario keeps its shape at any rate; `ArrivalClock` turns that into
-seconds. Nothing here depends on what a gatekeeper does, so every policy meets the very same calls.
+The processes keep time in calls, so that a scenario keeps its shape at any rate; `ArrivalClock` turns that
+into seconds. Nothing here depends on what a gatekeeper does, so every policy meets the very same calls.
 """
 
 import math

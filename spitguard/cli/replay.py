@@ -50,7 +50,8 @@ def replay(
     for output in filter(None, (csv, report)):
         if output.exists() and any(output.samefile(file) for file in files):
             raise ValueError(f"{output} is one of the files to replay; write to another")
-    settings = load_config(config, {"screening.region": region, "screening.seed": 0}).screening_for(None)
+    loaded = load_config(config, {"screening.region": region, "screening.seed": 0})
+    settings = loaded.screening.model_copy(update={"trunks": loaded.trunks([])})
     roles = _pairs(columns, "--columns takes ROLE=HEADING pairs, such as start=When,caller=From")
     hints = Hints(settings.region, roles, dates.value if dates else None, _directions(directions))
     gate, findings = Gatekeeper(settings), run.Findings()

@@ -56,14 +56,14 @@ def simulate(
 
 def _beside_the_bounds(scenario: "Scenario", seed: int) -> dict[str, "Metrics"]:
     from spitguard import Action, Decision
-    from spitsim.calls import Call
+    from spitsim.calls import SimulatedCall
     from spitsim.runner import run
     from spitsim.tally import Tally
 
     allow_all, oracle = Tally(scenario.reward), Tally(scenario.reward)
     with progress("Simulating") as advance:
 
-        def watch(call: Call, _: Decision) -> None:
+        def watch(call: SimulatedCall, _: Decision) -> None:
             allow_all.add(call, Action.ALLOW)
             oracle.add(call, None)
             if call.index % 500 == 0:

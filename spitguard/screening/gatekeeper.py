@@ -5,7 +5,7 @@ import logging
 import math
 import random
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import asdict
 from typing import Any
 
@@ -19,10 +19,11 @@ from spitguard.screening.fields import CallReader, IncomingCall
 from spitguard.screening.groups import Campaign
 from spitguard.screening.history import History
 from spitguard.screening.lists import ListAction
+from spitguard.screening.observer import Observer
 from spitguard.screening.pending import Pending
 from spitguard.screening.policies import make_policy
 from spitguard.screening.pseudonyms import pseudonymiser
-from spitguard.screening.rules import Rules, is_from_inside, may_be_from_inside
+from spitguard.screening.rules import Rules, Ruling, is_from_inside, may_be_from_inside
 from spitguard.screening.settings import Settings
 from spitguard.screening.sources import Sources
 from spitguard.sip.message import Message, SipError, parse
@@ -41,13 +42,7 @@ class Gatekeeper:
         self.policy = make_policy(settings.policy, settings.reward) if policy is None else policy
         self.faults = 0
         """How often deciding or learning raised an exception."""
-        self.on_decision: list[Callable[[Decision], None]] = []
-        """Told of each new decision, and not of a repeated one."""
-        self.on_lesson: list[Callable[[Lesson], None]] = []
-        self.on_outbound: list[Callable[[str | None, str | None, float, bool], None]] = []
-        """Told the arguments of each `note_outbound`."""
-        self.on_drift: list[Callable[[DriftEvent], None]] = []
-        self.on_campaign: list[Callable[[Campaign], None]] = []
+        self.observers: list[Observer] = []
         self.drift_events: list[DriftEvent] = []
         """The latest last."""
         self._divergence, self._agreement = DivergenceDetector(), AgreementDetector()
@@ -106,20 +101,29 @@ class Gatekeeper:
         """
         now = _time(now)
         self._rules.note_outbound(caller, callee, now, presumed)
-        for listener in self.on_outbound:
-            listener(caller, callee, now, presumed)
+        for observer in self.observers:
+            observer.dialled(caller, callee, now, presumed)
 
     def note_invite_sent(self, invite: bytes | Message, now: float | None = None) -> None:
         """One of our lines dialled out with this INVITE."""
         call = self._reader.from_invite(_as_invite(invite), self._sources.describe(None))
         self.note_outbound(call.shown, call.dialled, now)
 
+    def note_invite_missed(self, invite: Message, source: str, now: float) -> None:
+        """An INVITE that went by unscreened. It counts only if one of our lines dialled out with it."""
+        call = self._reader.from_invite(invite, self._sources.describe(source))
+        self._note_if_outbound(call, self._rules.judge(call, now), now)
+
+    def trust(self, trunks: list[str]) -> None:
+        """Take these networks for the trunks, in place of those that the settings name."""
+        self._sources = Sources(self.settings.model_copy(update={"trunks": trunks}))
+
     def edit_list(self, entry: str, verdict: ListAction | None) -> None:
         """Put an entry, spelt as `lists.entry` gives it, on a list, or with None take it off."""
         self._rules.edit_list(entry, verdict)
 
     def learn(self, lesson: Lesson) -> None:
-        """Take in a lesson from a journal or from another node. `on_lesson` does not hear of it."""
+        """Take in a lesson from a journal or from another node. No observer will hear of it."""
         self._learn(lesson, None)
 
     def pending(self, decision_id: str) -> Decision | None:
@@ -168,14 +172,17 @@ class Gatekeeper:
             decision.rule, decision.action, decision.why = ruling
         else:
             self._ask_policy(call, decision)
+        self._note_if_outbound(call, ruling, now)
+        self._pending.add(decision, request)
+        for observer in self.observers:
+            observer.decided(decision)
+        return decision
+
+    def _note_if_outbound(self, call: IncomingCall, ruling: Ruling | None, now: float) -> None:
         if ruling and is_from_inside(call, ruling):
             self.note_outbound(call.shown, call.dialled, now)
         elif may_be_from_inside(call):
             self.note_outbound(call.caller, call.dialled, now, presumed=True)
-        self._pending.add(decision, request)
-        for listener in self.on_decision:
-            listener(decision)
-        return decision
 
     def _ask_policy(self, call: IncomingCall, decision: Decision) -> None:
         try:
@@ -199,13 +206,13 @@ class Gatekeeper:
         self.drift_events = [*self.drift_events, event][-_DRIFT_EVENTS_KEPT:]
         if self.settings.drift == "doubt":
             self.policy.doubt(event.by_place(), event.at)
-        for listener in self.on_drift:
-            listener(event)
+        for observer in self.observers:
+            observer.drifted(event)
 
     def _take_in(self, lesson: Lesson, decision: Decision | None) -> None:
         self._learn(lesson, decision)
-        for listener in self.on_lesson:
-            listener(lesson)
+        for observer in self.observers:
+            observer.learned(lesson)
 
     def _learn(self, lesson: Lesson, decision: Decision | None) -> None:
         try:
@@ -215,8 +222,8 @@ class Gatekeeper:
                     lesson.context, lesson.action, lesson.outcome, lesson.at, choice, lesson.weight
                 )
                 if choice and (campaign := self._campaigns.add(lesson, choice)):
-                    for listener in self.on_campaign:
-                        listener(campaign)
+                    for observer in self.observers:
+                        observer.found(campaign)
             elif lesson.spam is not None:
                 self.policy.teach(lesson.context, lesson.spam, lesson.at, lesson.weight)
         except Exception:

@@ -69,7 +69,7 @@ class Match(NamedTuple):
 
 
 class Lists:
-    """Entries, each with its action. They are spelt as `entry` gives them, or pseudonymised by another node."""
+    """Entries, each with its list action: spelt as `entry` gives them, or pseudonyms from another node."""
 
     def __init__(self, pseudonymise: Pseudonymise = str) -> None:
         self._pseudonymise = pseudonymise

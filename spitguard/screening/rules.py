@@ -22,6 +22,12 @@ class Ruling(NamedTuple):
     why: str
 
 
+class Rejection(NamedTuple):
+    status: int
+    phrase: str
+    headers: list[Header]
+
+
 _EMERGENCY = Ruling("emergency", Action.ALLOW, "it is a call to an emergency number")
 _AFTER_EMERGENCY = Ruling("emergency_line", Action.ALLOW, "an emergency number was dialled from here lately")
 _CALL_BACK = Ruling("emergency_callback", Action.ALLOW, "a trunk marked it as an emergency call-back")
@@ -212,10 +218,10 @@ def _marked_as_call_back(invite: Message) -> bool:
     )
 
 
-def rejection(settings: Settings) -> tuple[int, str, list[Header]]:
-    """The status, phrase and headers that answer a blocked call: 603, or 603+ with a redress contact."""
+def rejection(settings: Settings) -> Rejection:
+    """The answer to a blocked call: 603, or 603+ with a redress contact."""
     if settings.redress is None:
-        return 603, "Decline", []
+        return Rejection(603, "Decline", [])
     text = f"v=analytics1;{redress_kind(settings.redress)}={settings.redress}"
     reason = f'SIP;cause=603;text="{text}";location={settings.redress_location}'
-    return 603, "Network Blocked", [("Reason", reason)]
+    return Rejection(603, "Network Blocked", [("Reason", reason)])

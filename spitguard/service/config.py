@@ -17,13 +17,15 @@ from spitguard.strict import StrictModel, load_toml, mistakes
 
 
 class Config(StrictModel):
+    """Also the table of the service's parts: a `PartSettings` that is enabled is started, in this order."""
+
     shadow: bool = Field(False, description="Decide, log and learn, but let every call ring.")
     screening: Settings = Field(default_factory=Settings)
+    fleet: FleetSettings = Field(default_factory=FleetSettings)
     sip: SipSettings = Field(default_factory=SipSettings)
     audio: AudioSettings = Field(default_factory=AudioSettings)
     hook: HookSettings = Field(default_factory=HookSettings)
     http: HttpSettings = Field(default_factory=HttpSettings)
-    fleet: FleetSettings = Field(default_factory=FleetSettings)
     store: StoreSettings = Field(default_factory=StoreSettings)
 
     @model_validator(mode="before")
@@ -39,13 +41,13 @@ class Config(StrictModel):
         self.fleet.check_key(self.screening.fleet_key)
         return self
 
-    def screening_for(self, next_hop: str | None) -> Settings:
+    def trunks(self, next_hop: list[str]) -> list[str]:
         """Whoever may send us calls brings outside ones, unless the settings call them internal."""
         screening = self.screening
         internal = [ip_network(text) for text in screening.internal or ()]
-        senders = map(ip_network, filter(None, (*self.sip.peers, next_hop)))
+        senders = map(ip_network, (*self.sip.peers, *next_hop))
         trunks = [str(one) for one in senders if not (one.is_loopback or any(map(one.overlaps, internal)))]
-        return screening.model_copy(update={"trunks": [*screening.trunks, *trunks]})
+        return [*screening.trunks, *trunks]
 
 
 def load_config(path: Path | None, options: dict[str, Any] | None = None) -> Config:

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from itertools import starmap
 from pathlib import Path
@@ -18,6 +18,7 @@ from pydantic import Field
 from spitguard.screening.decision import Decision
 from spitguard.screening.gatekeeper import Gatekeeper
 from spitguard.service.forked import in_a_copy
+from spitguard.service.health import Health
 from spitguard.store import edits, learned, log_writing
 from spitguard.store.database import (
     Damaged,
@@ -214,16 +215,15 @@ class StoreWriter:
 
 @asynccontextmanager
 async def writing_state(
-    directory: Path, settings: StoreSettings, gate: Gatekeeper
+    directory: Path, settings: StoreSettings, gate: Gatekeeper, health: Health
 ) -> AsyncIterator[StoreWriter]:
     store = StoreWriter(directory, settings, gate)
-    stopping = asyncio.Event()
+    health.checks.append(lambda: store.problem)
 
-    async def flush_until_stopped() -> None:
-        while not stopping.is_set():
-            await store.flush()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(stopping.wait(), FLUSH_SECONDS)
+    async def flush_for_ever() -> None:
+        while True:
+            await asyncio.shield(store.flush())
+            await asyncio.sleep(FLUSH_SECONDS)
 
     with ExitStack() as stack:
         stack.enter_context(claimed(directory))
@@ -233,10 +233,8 @@ async def writing_state(
             store.note_region()
         except OSError as error:
             store.fail(error)
-        flusher = asyncio.create_task(flush_until_stopped())
         try:
-            yield store
+            async with health.supervised("saving", flush_for_ever):
+                yield store
         finally:
-            stopping.set()
-            await flusher
             await store.flush(last=True)

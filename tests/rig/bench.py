@@ -82,11 +82,11 @@ class Bench:
 
     @property
     def counts(self):
-        return self.service.core.counts
+        return self.service.core.health.counts
 
     def assert_nothing_is_left(self):
         self.wait(70)  # for every transaction to time out
-        b2bua = self.service.b2bua
+        b2bua = self.service.parts["sip"]
         table = b2bua.endpoint.table
         assert not (b2bua.calls or b2bua.testing or len(b2bua.pool))
         assert not (b2bua.endpoint.legs or table.servers or table.clients or table.ended)

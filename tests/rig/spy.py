@@ -2,6 +2,7 @@
 
 from spitguard import Action, Gatekeeper, Settings
 from spitguard.bandit.policy import Choice, Policy
+from spitguard.screening.observer import Observer
 
 
 class Spy(Policy):
@@ -20,6 +21,12 @@ class Spy(Policy):
 
     def doubt(self, values, now):
         self.doubted.append(values)
+
+
+def observe(gate, **methods):
+    """Such as `observe(gate, learned=lessons.append)`."""
+    gate.observers.append(observer := Observer())
+    vars(observer).update(methods)
 
 
 def strict_gate(**settings):

@@ -9,7 +9,7 @@ from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, rule
 from spitguard import Action, Gatekeeper, Outcome, Settings
 from spitguard.screening.decision import Lesson
 from tests.rig.invites import LINE, NOW, invite
-from tests.rig.spy import Spy, strict_gate
+from tests.rig.spy import Spy, observe, strict_gate
 
 SOURCE = "192.0.2.7"
 SHORT = Outcome(answered=True, talk_seconds=3, ended_by="callee")
@@ -115,7 +115,7 @@ def test_what_was_learned_survives_as_json():
 
 def test_lessons_can_be_journalled_and_taken_in_elsewhere():
     here, there, lessons = strict_gate(), strict_gate(), []
-    here.on_lesson.append(lessons.append)
+    observe(here, learned=lessons.append)
     decision = here.screen(invite(), SOURCE, NOW)
     here.report(decision.id, Outcome(passed=False), NOW + 9)
     here.feedback(decision.id, decision.context, spam=False, now=NOW + 99)
@@ -148,7 +148,7 @@ class GatekeeperMachine(RuleBasedStateMachine):
         super().__init__()
         self.gate = Gatekeeper(Settings(seed=1, allow=["+12025550143"], block=["+1900*"]))
         self.now, self.open, self.taught, self.should_teach = NOW, set(), [], []
-        self.gate.on_lesson.append(lambda lesson: self.taught.append(lesson.id))
+        observe(self.gate, learned=lambda lesson: self.taught.append(lesson.id))
 
     @rule(target=calls, caller=st.sampled_from(["+12025550143", "+19005550111", "+13035550111", "anonymous"]))
     def call(self, caller):

@@ -4,7 +4,7 @@ import pytest
 
 from spitguard import Settings
 from tests.rig.invites import LINE, NOW, invite
-from tests.rig.spy import strict_gate
+from tests.rig.spy import observe, strict_gate
 
 TRUNK, PHONE = "192.0.2.10", "192.168.1.20"
 HOUR = 3600
@@ -81,7 +81,7 @@ def test_a_call_back_rings_however_it_was_dialled_even_after_a_restart(
     phone, region, line, dialled, back, stranger
 ):
     first, journal = strict_gate(region=region), []
-    first.on_outbound.append(lambda *call: journal.append(json.dumps(call)))
+    observe(first, dialled=lambda *call: journal.append(json.dumps(call)))
     rule(first, line if phone == "line" else phone, dialled, PHONE, NOW)
     replayed, restored = strict_gate(region=region), strict_gate(region=region)
     replayed.note_outbound(*json.loads(*journal))

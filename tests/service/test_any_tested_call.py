@@ -164,7 +164,7 @@ def test_every_caller_is_connected_at_voicemail_or_rightly_gone(
         it.assert_nothing_is_left()
 
         [call] = it.calls()
-        assert it.counts["sip_faults"] == 0 and call.answered is not None
+        assert it.service.core.health.faults == 0 and call.answered is not None
         if "right" in scene.pressed[:1] and not leaves:
             assert call.passed is not False
         if call.passed is False:

@@ -149,7 +149,7 @@ async def test_no_port_task_or_timer_is_left(tmp_path):
             in_cycles = [one for one in gc.get_objects() if type(one).__name__ == "AnsweredCall"]
             gc.enable()
             assert not in_cycles
-            b2bua, table = service.b2bua, service.b2bua.endpoint.table
+            b2bua, table = service.parts["sip"], service.parts["sip"].endpoint.table
             assert not (b2bua.calls or b2bua.testing or b2bua.endpoint.legs or table.servers or table.clients)
             assert (held()[0], len(b2bua.pool)) == (idle, 0)
         await asyncio.sleep(0.05)

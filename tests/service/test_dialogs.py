@@ -144,4 +144,4 @@ def test_one_invite_on_two_branches_is_one_call(quick_line, settings):
         Message.request("INVITE", sent.uri, [(n, v + "b" * (n == "via")) for n, v in sent.headers], sent.body)
     )
     assert it.caller.expect(482).get("via") == sent.get("via") + "b"
-    assert len(it.service.b2bua.calls) == len(it.calls()) == 1
+    assert len(it.service.parts["sip"].calls) == len(it.calls()) == 1

@@ -127,4 +127,4 @@ def test_a_fault_in_a_test_connects_the_call_and_is_counted(quick_line, monkeypa
     it.caller.connected()
     it.callee.expect("ACK")
     hear_each_other(it.caller, it.callee)
-    assert it.counts["sip_faults"] == 1 and "fault" in it.calls()[0].reason
+    assert it.service.core.health.faults == 1 and "fault" in it.calls()[0].reason

@@ -194,8 +194,8 @@ def test_a_call_rings_if_the_service_is_silent_and_its_phone_is_on_another_trans
         desk.sip.connect(("127.0.0.1", port))
         register(desk, port, LINE)
         sent = caller.dial(port)
-        assert scripted_service.calls.sip.recv(100).isspace()
-        assert scripted_service.calls.expect("INVITE").uri == sent.uri
+        assert scripted_service.phone.sip.recv(100).isspace()
+        assert scripted_service.phone.expect("INVITE").uri == sent.uri
         invite = desk.pick_up()
         assert (invite.call_id, invite.get("x-spitguard")) == (sent.call_id, None)
         caller.connected()
@@ -216,8 +216,8 @@ def test_each_mark_of_a_tested_call_opens_one_way_out_and_no_other_does(scripted
         register(desk, port, LINE)
         local, foreign = f"sip:{LINE}@127.0.0.1:{port}", f"sip:mobile@{away.address}"
         caller.dial(port)
-        assert scripted_service.calls.sip.recv(100).isspace()  # the keep-alive
-        first = scripted_service.calls.pick_up().get("x-spitguard")
+        assert scripted_service.phone.sip.recv(100).isspace()  # the keep-alive
+        first = scripted_service.phone.pick_up().get("x-spitguard")
         used = [first, new_mark(), new_mark()]
         for token, uri, phone, status in zip(
             used, (local, foreign, local), (desk, away, desk), (302, 503, 607), strict=True

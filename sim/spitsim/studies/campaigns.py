@@ -11,7 +11,7 @@ from spitguard import Action, Decision
 from spitguard.files.report import Table
 from spitguard.screening.fields import SCHEMA
 from spitguard.screening.gatekeeper import lesson_of
-from spitguard.screening.groups import Group
+from spitguard.screening.groups import Cluster
 from spitsim.calls import SimulatedCall
 from spitsim.runner import run
 from spitsim.scenario import Scenario
@@ -39,7 +39,7 @@ class _Watcher:
 
     def __init__(self) -> None:
         self.live = Confusion()
-        self._groups: dict[str | None, Group] = {}
+        self._groups: dict[str | None, Cluster] = {}
         self._counts: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
         self._reported: set[str | None] = set()
 
@@ -47,7 +47,7 @@ class _Watcher:
         spam = call.kind.spam
         self.live[spam, decision.campaign is not None] += 1
         if key := decision.context[_ORIGINATION] or decision.context[_PREFIX]:
-            group = self._groups.setdefault(key, Group(key, call.at))
+            group = self._groups.setdefault(key, Cluster(key, call.at))
             group.add(lesson_of(decision, call.outcome(Action.ALLOW), call.at))
             self._counts[key].update(spam=spam, listed=decision.caller in self._reported)
         if spam and decision.caller and call.label_luck < _REPORTED:

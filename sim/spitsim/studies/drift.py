@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from spitguard import Gatekeeper
 from spitguard.files.report import Table
+from spitguard.screening.drift.event import DriftEvent
+from spitguard.screening.observer import Observer
 from spitsim.runner import run, site_settings
 from spitsim.scenario import Scenario
 from spitsim.studies.plan import Plan
@@ -30,9 +32,12 @@ def watch(scenario: Scenario, drift: str, seed: int) -> Found:
     gate = Gatekeeper(site_settings(scenario, seed, drift=drift))
     times: list[float] = []
     alarms: list[Alarm] = []
-    gate.on_drift.append(
-        lambda event: alarms.append(Alarm(event.method, len(times), bisect(times, event.began)))
-    )
+
+    class Alarms(Observer):
+        def drifted(self, event: DriftEvent) -> None:
+            alarms.append(Alarm(event.method, len(times), bisect(times, event.began)))
+
+    gate.observers.append(Alarms())
     groups = run(scenario, seed, gate=gate, watch=lambda call, _: times.append(call.at)).metrics.groups
     return Found(alarms, groups["people.heirs"].tested if "people.heirs" in groups else 0)
 

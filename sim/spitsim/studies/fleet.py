@@ -1,7 +1,6 @@
 """What sharing outcomes is worth, to fleets of several sizes that meet the same campaigns."""
 
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import simpy
@@ -9,6 +8,7 @@ import simpy
 from spitguard import Gatekeeper
 from spitguard.files.report import Table
 from spitguard.screening.decision import Lesson
+from spitguard.screening.observer import Observer
 from spitguard.service.fleet.settings import FleetSettings
 from spitguard.service.fleet.trust import Trust
 from spitsim.runner import Site, site_settings
@@ -33,13 +33,19 @@ def regret(scenario: Scenario, size: int, sharing: bool, world: int) -> float:
         trust = Trust(FleetSettings())
         for number, gate in enumerate(gates):
             if gate is not listener:
-                gate.on_lesson.append(partial(_tell, listener, trust, str(number)))
+                gate.observers.append(_Sharing(listener, trust, str(number)))
     env.run()
     return fmean(site.result().metrics.regret for site in sites[:MEASURED])
 
 
-def _tell(listener: Gatekeeper, trust: Trust, node: str, lesson: Lesson) -> None:
-    listener.learn(replace(lesson, weight=trust.weight(node, lesson.at)))
+@dataclass
+class _Sharing(Observer):
+    listener: Gatekeeper
+    trust: Trust
+    node: str
+
+    def learned(self, lesson: Lesson) -> None:
+        self.listener.learn(replace(lesson, weight=self.trust.weight(self.node, lesson.at)))
 
 
 def study(plan: Plan) -> list[Table]:

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 from spitguard.screening.decision import Decision
 from spitguard.service.calls.audio import Audio, relay
 from spitguard.service.calls.audio_pool import AudioPool
-from spitguard.service.calls.call import Call, Exchange, carried
+from spitguard.service.calls.call import Call, UserAgent, carried
 from spitguard.sip.endpoint import ALLOW
 from spitguard.sip.legs import Leg
 from spitguard.sip.message import Header, Message
@@ -19,31 +19,24 @@ SDP = ("content-type", "application/sdp")
 _OURS_TO_SAY = ("content-", "mime-version", "session-expires", "min-se", "supported", "require")
 
 
-class MediaExchange(Exchange, Protocol):
+class MediaAgent(UserAgent, Protocol):
     pool: AudioPool
     testing: set["AnsweredCall"]
     """Calls that have yet to dial, and so may need one more RTP port."""
-
-    def not_tested(self, decision: Decision, why: str) -> None: ...
-
-    def not_connected(self, decision: Decision, why: str) -> None: ...
-
-    def fault(self) -> None:
-        """Count and log the exception that is being handled."""
 
 
 class AnsweredCall(Call):
     def __init__(
         self,
-        exchange: MediaExchange,
+        agent: MediaAgent,
         transaction: ServerTransaction,
         decision: Decision,
         audio: Audio,
         onward_headers: Callable[[], list[Header]],
     ) -> None:
         """`onward_headers` gives what each INVITE to the next hop must carry."""
-        super().__init__(exchange, transaction, decision.id)
-        self.exchange, self.decision, self.audio = exchange, decision, audio
+        super().__init__(agent, transaction, decision.id)
+        self.agent, self.decision, self.audio = agent, decision, audio
         self.negotiated = asyncio.Event()
         """Set once the caller's SDP has come, which for a late offer is in the ACK."""
         self._onward_headers = onward_headers
@@ -60,16 +53,16 @@ class AnsweredCall(Call):
             self.negotiated.set()
         sdp = answer or self.audio.negotiation.offer()
         self.caller.answer(200, None, [SDP, ALLOW, *_session_timer(self.caller.invite)], sdp)
-        self.exchange.testing.add(self)
+        self.agent.testing.add(self)
         self._script = self._loop.create_task(self._run(script))
 
     def ring(self, uri: str, extra: list[Header], on_response: Callable[[Message], None]) -> None:
         """Dial `uri` with our own audio, in place of any earlier callee. Its answer connects the call."""
         self.drop_callee()
-        self.exchange.testing.discard(self)
-        hop = self.exchange.next_hop.hop
-        host = self.exchange.endpoint.table.transport.address(hop)[0]
-        theirs = self.exchange.pool.open(host, hop.host, trusted=True)
+        self.agent.testing.discard(self)
+        hop = self.agent.next_hop.hop
+        host = self.agent.endpoint.table.transport.address(hop)[0]
+        theirs = self.agent.pool.open(host, hop.host, trusted=True)
 
         def take(response: Message) -> None:
             assert response.status and self.callee
@@ -118,10 +111,10 @@ class AnsweredCall(Call):
     ) -> None:
         if self.passed is False and self._decision_id:  # in mid-test
             if doubt := by and self.audio.doubt:
-                self.exchange.not_tested(self.decision, doubt)
+                self.agent.core.not_tested(self.decision, doubt)
             if doubt or not by:  # being cut off by us or by the network says nothing of the caller
                 self.passed = None
-        self.exchange.testing.discard(self)
+        self.agent.testing.discard(self)
         if self._script and self._script is not asyncio.current_task():
             self._script.cancel()
         self._script = None
@@ -153,7 +146,7 @@ class AnsweredCall(Call):
         except asyncio.CancelledError:
             return  # a task that ends cancelled keeps its frames, and so this call, until a full collection
         except Exception:
-            self.exchange.fault()
+            self.agent.core.health.fault("a tested call")
         self.end()
 
     def _renegotiate(self, leg: Leg, transaction: ServerTransaction) -> None:

@@ -19,16 +19,12 @@ _LONGEST_CATCH_UP = 0.2  # seconds of audio that may be sent in a burst after th
 
 
 class AudioPool:
-    def __init__(self, settings: AudioSettings, trunks: Iterable[str] = ()) -> None:
-        """Hosts in the networks `trunks` are, like `media_peers`, sent audio before they send any."""
+    def __init__(self, settings: AudioSettings) -> None:
         self.on_fault: Callable[[], None] = lambda: None
         """Called while an exception in some leg's audio is being handled."""
         self.prompts = Prompts(settings.prompts)
         self._public = settings.media_address
-        self._media_peers = [
-            *settings.media_peers,
-            *(n for n in map(ip_network, trunks) if not n.is_loopback),
-        ]
+        self._listed = self._media_peers = settings.media_peers
         first, last = settings.rtp_ports
         # Ports are used in turn, so that the tail of one call's audio does not reach the next call.
         self._ports = deque(range(first + first % 2, last + 1, 2))
@@ -41,6 +37,10 @@ class AudioPool:
     @property
     def free(self) -> int:
         return len(self._ports) - len(self._legs)
+
+    def trust(self, trunks: Iterable[str]) -> None:
+        """Hosts in these networks are, like `media_peers`, sent audio before they send any."""
+        self._media_peers = [*self._listed, *(one for one in map(ip_network, trunks) if not one.is_loopback)]
 
     def open(self, host: str, sender: str, *, trusted: bool = False) -> Audio:
         """Audio on our address `host`, for a leg whose signalling began at `sender`.

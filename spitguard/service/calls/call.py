@@ -9,6 +9,7 @@ from spitguard.bandit.policy import Outcome
 from spitguard.service.calls.handoff import TOKEN_HEADER
 from spitguard.service.calls.next_hop import NextHop
 from spitguard.service.calls.settings import SipSettings
+from spitguard.service.core import ScreeningService
 from spitguard.sip.endpoint import ALLOW, Endpoint, hops_left
 from spitguard.sip.incoming import IncomingLeg
 from spitguard.sip.legs import Leg, outgoing_leg
@@ -25,15 +26,14 @@ _REFER_ID = re.compile(r"(?i)^(\s*refer\s*;\s*id\s*=\s*)(\d+)")
 _MAX_REFERS = 32
 
 
-class Exchange(Protocol):
-    """What a call needs of the service."""
+class UserAgent(Protocol):
+    """What a call needs of the front end that took it."""
 
     settings: SipSettings
     endpoint: Endpoint
     next_hop: NextHop
     calls: dict[Key, "Call"]
-
-    def report(self, decision_id: str, outcome: Outcome) -> None: ...
+    core: ScreeningService
 
 
 def foreign_extensions(message: Message) -> list[str]:
@@ -51,26 +51,26 @@ def carried(message: Message, every_extension: bool = False) -> list[Header]:
 
 
 class Call:
-    def __init__(self, exchange: Exchange, transaction: ServerTransaction, decision_id: str | None) -> None:
-        self._exchange, self._decision_id = exchange, decision_id
+    def __init__(self, agent: UserAgent, transaction: ServerTransaction, decision_id: str | None) -> None:
+        self._agent, self._decision_id = agent, decision_id
         self._loop = asyncio.get_running_loop()
-        self.caller = IncomingLeg(exchange.endpoint.table, exchange.endpoint.legs, transaction, self)
+        self.caller = IncomingLeg(agent.endpoint.table, agent.endpoint.legs, transaction, self)
         self.callee: Leg | None = None
         self.passed: bool | None = None
         self._answered_at: float | None = None
         self._every_extension = bool(foreign_extensions(transaction.request))
         self._refers: dict[tuple[bool, str], int] = {}
         self._key = merge_key(transaction.request)
-        self._limit = self._loop.call_later(exchange.settings.max_call_hours * 3600, self.end)
-        exchange.calls[self._key] = self
+        self._limit = self._loop.call_later(agent.settings.max_call_hours * 3600, self.end)
+        agent.calls[self._key] = self
 
     def dial(
         self, uri: str, headers: list[Header], body: bytes, on_response: Callable[[Message], None]
     ) -> Leg:
         """Begin the callee's leg, through the next hop."""
-        invite, endpoint = self.caller.invite, self._exchange.endpoint
+        invite, endpoint = self.caller.invite, self._agent.endpoint
         sender, addressee = invite.get("from") or "", invite.get("to") or f"<{invite.uri}>"
-        hop = self._exchange.next_hop.hop
+        hop = self._agent.next_hop.hop
         self.callee = leg = outgoing_leg(endpoint.table, endpoint.legs, hop, uri, sender, addressee, self)
         leg.request("INVITE", [*headers, ALLOW], body, on_response, hops_left(invite))
         return leg
@@ -79,7 +79,7 @@ class Call:
         """Only the first report counts."""
         decision_id, self._decision_id = self._decision_id, None
         if decision_id:
-            self._exchange.report(decision_id, outcome)
+            self._agent.core.report(decision_id, outcome)
 
     def end(
         self,
@@ -89,8 +89,8 @@ class Call:
     ) -> None:
         """With nobody named, the talk time is not known."""
         self._limit.cancel()
-        if self._exchange.calls.get(self._key) is self:
-            del self._exchange.calls[self._key]
+        if self._agent.calls.get(self._key) is self:
+            del self._agent.calls[self._key]
         for leg in filter(None, (self.caller, self.callee)):
             leg.hang_up(headers)
         start = self._answered_at

@@ -23,7 +23,7 @@ async def screen_caller(call: AnsweredCall, line: str) -> None:
         await _voicemail(call, line)
     elif failure := await _connect(call, line, []):
         call.report(Outcome(call.passed, unwanted=failure.unwanted))
-        if call.exchange.settings.voicemail and not failure.unwanted:
+        if call.agent.settings.voicemail and not failure.unwanted:
             await _voicemail(call, line)
         else:
             await call.audio.play(_BUSY)
@@ -33,7 +33,7 @@ async def screen_caller(call: AnsweredCall, line: str) -> None:
 
 async def _test(call: AnsweredCall) -> None:
     """Set `call.passed`, to None if the test says nothing about the caller, whatever the cause."""
-    audio, prompts, settings = call.audio, call.exchange.pool.prompts, call.exchange.settings
+    audio, prompts, settings = call.audio, call.agent.pool.prompts, call.agent.settings
     doubts: list[str] = []
 
     def interrupt(why: str) -> None:
@@ -51,7 +51,7 @@ async def _test(call: AnsweredCall) -> None:
             )
     except Exception:
         if not doubts:
-            call.exchange.fault()
+            call.agent.core.health.fault("a tested call")
             doubts.append("its test met a fault")
     finally:
         audio.stop_listening()
@@ -60,11 +60,11 @@ async def _test(call: AnsweredCall) -> None:
         await audio.play(prompts["passed"])
     elif doubt := doubts[0] if doubts else audio.doubt:
         call.passed = None
-        call.exchange.not_tested(call.decision, doubt)
+        call.agent.core.not_tested(call.decision, doubt)
 
 
 async def _voicemail(call: AnsweredCall, line: str) -> None:
-    if not (template := call.exchange.settings.voicemail):
+    if not (template := call.agent.settings.voicemail):
         return
     mailbox = template.replace("{callee}", parse_uri(line).userinfo.partition(";")[0])
     diversion = "diversion", f"<{line.partition('>')[0]}>;reason=deflection"
@@ -80,9 +80,9 @@ async def _connect(
     try:
         failure = await connect(call, uri, headers)
     except Exception:
-        call.exchange.fault()
+        call.agent.core.health.fault("a tested call")
         failure = Failure("dialling met a fault")
     if failure:
         call.drop_callee()
-        call.exchange.not_connected(call.decision, f"{what} was not reached, as {failure.why}")
+        call.agent.core.not_connected(call.decision, f"{what} was not reached, as {failure.why}")
     return failure

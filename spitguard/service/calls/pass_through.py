@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from spitguard.service.calls.call import Call, Exchange, carried
+from spitguard.service.calls.call import Call, UserAgent, carried
 from spitguard.sip.dialog import tag_of
 from spitguard.sip.endpoint import ALLOW
 from spitguard.sip.message import Header, Message
@@ -10,8 +10,8 @@ from spitguard.sip.transactions import ServerTransaction
 
 
 class PassThroughCall(Call):
-    def __init__(self, exchange: Exchange, transaction: ServerTransaction, decision_id: str | None) -> None:
-        super().__init__(exchange, transaction, decision_id)
+    def __init__(self, agent: UserAgent, transaction: ServerTransaction, decision_id: str | None) -> None:
+        super().__init__(agent, transaction, decision_id)
         self._relayed: dict[str, str] = {}
         """The RSeq of each fork's latest reliable response, whose copies are ours to make."""
 

@@ -6,10 +6,12 @@ from pydantic import Field, model_validator
 
 from spitguard.screening.settings import Network
 from spitguard.service.addresses import HostPort
-from spitguard.strict import StrictModel
+from spitguard.service.part import PartSettings
 
 
-class SipSettings(StrictModel):
+class SipSettings(PartSettings):
+    module = "spitguard.service.frontends.b2bua.server"
+
     listen: HostPort | None = Field(
         None, description="The HOST:PORT on which calls are taken, over UDP and TCP. Tests need it."
     )
@@ -36,6 +38,10 @@ class SipSettings(StrictModel):
     drain_seconds: float = Field(
         3600, ge=0, description="How long calls may go on after a stop signal. A second signal ends them."
     )
+
+    @property
+    def enabled(self) -> bool:
+        return self.listen is not None
 
     @model_validator(mode="after")
     def _has_both_ends(self) -> Self:

@@ -10,23 +10,21 @@ from spitguard.screening.decision import Decision, Lesson
 from spitguard.screening.drift.event import DriftEvent
 from spitguard.screening.gatekeeper import Gatekeeper
 from spitguard.screening.groups import Campaign
+from spitguard.screening.observer import Observer
 from spitguard.service.fleet.messages import VERSION
 
 MAX_WAITING = 10_000
 
 
-class Events:
+class Events(Observer):
     """They wait here for the broker. If it is away for long, the oldest go."""
 
     def __init__(self, gate: Gatekeeper, node: str, reveal: bool) -> None:
         self.waiting: deque[tuple[str, bytes]] = deque(maxlen=MAX_WAITING)
         self._node, self._reveal, self._pseudonymise = node, reveal, gate.pseudonymise
-        gate.on_decision.append(self._decision)
-        gate.on_lesson.append(self._lesson)
-        gate.on_campaign.append(self._campaign)
-        gate.on_drift.append(self._drift)
+        gate.observers.append(self)
 
-    def _decision(self, decision: Decision) -> None:
+    def decided(self, decision: Decision) -> None:
         fields = {
             name: getattr(decision, name) for name in ("id", "at", "action", "rule", "suspicion", "campaign")
         }
@@ -35,14 +33,14 @@ class Events:
             fields[name] = text if self._reveal or not text else self._pseudonymise(text)
         self._add("decisions", fields)
 
-    def _lesson(self, lesson: Lesson) -> None:
+    def learned(self, lesson: Lesson) -> None:
         if lesson.outcome:
             self._add("outcomes", {"id": lesson.id, "at": lesson.at, **asdict(lesson.outcome)})
 
-    def _campaign(self, campaign: Campaign) -> None:
+    def found(self, campaign: Campaign) -> None:
         self._add("campaigns", asdict(campaign))
 
-    def _drift(self, event: DriftEvent) -> None:
+    def drifted(self, event: DriftEvent) -> None:
         self._add("drift", asdict(event))
 
     def _add(self, kind: str, fields: dict[str, Any]) -> None:

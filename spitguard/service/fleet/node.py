@@ -4,10 +4,11 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 import aiomqtt
 
+from spitguard.service.config import Config
 from spitguard.service.core import ScreeningService
 from spitguard.service.fleet.client import Client
 from spitguard.service.fleet.events import Events
@@ -67,7 +68,7 @@ class Node:
                 if received.topic.value != self._topic("sync", message.node):
                     raise ValueError("it is on another node's topic")
             except ValueError:
-                self._core.counts["fleet_malformed"] += 1
+                self._core.health.counts["fleet_malformed"] += 1
             else:
                 if isinstance(message, Journal):
                     if want := self._replication.take(message):
@@ -119,19 +120,13 @@ class Node:
 
 
 @asynccontextmanager
-async def joining_fleet(settings: FleetSettings, core: ScreeningService) -> AsyncIterator[Node | None]:
+async def serving(config: Config, core: ScreeningService) -> AsyncIterator[Node | None]:
     if not core.store.is_open:
         log.error("this node stays out of the fleet, as its state cannot be read")
         yield None
         return
     core.store.journal_seconds = JOURNAL_SECONDS
-    node = Node(settings, core)
-    task = asyncio.create_task(node.run())
-    try:
+    node = Node(config.fleet, core)
+    core.health.checks.append(lambda: None if node.connected else "The fleet's broker cannot be reached.")
+    async with core.health.supervised("the fleet's link", node.run):
         yield node
-    finally:
-        while not task.done():  # aiomqtt can swallow a cancellation while it connects
-            task.cancel()
-            await asyncio.wait([task], timeout=0.2)
-        with suppress(asyncio.CancelledError):
-            task.result()

@@ -94,7 +94,7 @@ class Replication:
             )
             core.gate.learn(lesson)
             core.store.journal("lesson", lesson, node)
-            core.counts["fleet_lessons"] += 1
+            core.health.counts["fleet_lessons"] += 1
             return
         at, known = min(item.at, time.time()), self._changed.get(item.entry)
         has_room = known is not None or self._entries[node] < MAX_ENTRIES_A_NODE

@@ -7,12 +7,14 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from spitguard.strict import StrictModel
+from spitguard.service.part import PartSettings
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
-class FleetSettings(StrictModel):
+class FleetSettings(PartSettings):
+    module = "spitguard.service.fleet.node"
+
     broker: str | None = Field(
         None, description="The MQTT broker, as `mqtt://HOST[:PORT]` or, with TLS, `mqtts://HOST[:PORT]`."
     )
@@ -38,6 +40,10 @@ class FleetSettings(StrictModel):
         description="How many outcomes an hour one other node may teach at that weight. "
         "When it sends more, each counts for less.",
     )
+
+    @property
+    def enabled(self) -> bool:
+        return self.broker is not None
 
     @field_validator("broker")
     @classmethod

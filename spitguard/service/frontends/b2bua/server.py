@@ -6,9 +6,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
-from spitguard.bandit.policy import Action, Outcome
+from spitguard.bandit.policy import Action
 from spitguard.screening.decision import Decision
-from spitguard.screening.rules import rejection
 from spitguard.service.addresses import split_address
 from spitguard.service.calls.answered import AnsweredCall
 from spitguard.service.calls.audio_pool import AudioPool
@@ -17,7 +16,7 @@ from spitguard.service.calls.flow import screen_caller
 from spitguard.service.calls.handoff import TOKEN_HEADER, HandoffTokens
 from spitguard.service.calls.next_hop import NextHop, resolve
 from spitguard.service.calls.pass_through import PassThroughCall
-from spitguard.service.calls.settings import SipSettings
+from spitguard.service.config import Config
 from spitguard.service.core import ScreeningService
 from spitguard.service.frontends.b2bua.transport import SocketTransport
 from spitguard.sip.address import host_port
@@ -33,96 +32,75 @@ _GOODBYE_SECONDS = 2
 
 
 class B2bua:
-    def __init__(
-        self, settings: SipSettings, core: ScreeningService, pool: AudioPool, tokens: HandoffTokens | None
-    ) -> None:
-        """`tokens` is given when Kamailio hands calls over."""
+    def __init__(self, config: Config, core: ScreeningService) -> None:
+        self.settings = settings = config.sip
         assert settings.next_hop
-        self.settings, self.pool = settings, pool
+        self.core, self._config = core, config
         self.next_hop = NextHop(settings.next_hop, settings.next_hop_transport)
         self.calls: dict[Key, Call] = {}
         self.testing: set[AnsweredCall] = set()
-        self.draining = False
-        self._core, self._tokens = core, tokens
-        self.sockets = SocketTransport(
-            [*settings.peers, *self.next_hop.addresses], settings.max_connections, core.counts
-        )
-        pool.on_fault = self.fault
-        self.endpoint = Endpoint(self.sockets, asyncio.get_running_loop(), self._take)
-        self.endpoint.busy = lambda: self.draining or len(self.calls) >= settings.max_calls
-        self.sockets.on_message, self.sockets.on_unreachable = self._receive, self.endpoint.unreachable
+        self.pool = AudioPool(config.audio)
+        self.pool.on_fault = partial(core.health.fault, "a call's audio")
+        self.transport = SocketTransport([], settings.max_connections, core.health.counts)
+        self.endpoint = Endpoint(self.transport, asyncio.get_running_loop(), self._take)
+        self.endpoint.busy = lambda: core.draining or len(self.calls) >= settings.max_calls
+        self.transport.on_message, self.transport.on_unreachable = self._receive, self.endpoint.unreachable
+        self._tokens = HandoffTokens()
+        self.next_hop_is_at(self.next_hop.addresses)
 
-    @property
-    def uri(self) -> str:
-        """Where the next hop reaches us."""
-        return f"sip:{host_port(*self.sockets.address(self.next_hop.hop))}"
-
-    def report(self, decision_id: str, outcome: Outcome) -> None:
-        self._core.report(decision_id, outcome)
-
-    def not_tested(self, decision: Decision, why: str) -> None:
-        self._core.not_tested(decision, why)
-
-    def not_connected(self, decision: Decision, why: str) -> None:
-        log.warning("call %s: %s", decision.id, why)
-        self._core.not_connected(decision, why)
-
-    def fault(self) -> None:
-        self._core.counts["sip_faults"] += 1
-        if self._core.counts["sip_faults"].bit_count() == 1:
-            log.exception("fault %d in handling a call", self._core.counts["sip_faults"])
-
-    def next_hop_moved(self, addresses: list[str]) -> None:
-        """Its earlier addresses are still heard for as long as calls that began there may last."""
+    def next_hop_is_at(self, addresses: list[str]) -> None:
+        """An earlier address is still heard if calls that began there go on."""
         in_use = {leg.dialog.hop.host for leg in self.endpoint.legs.values()}
-        self.sockets.set_peers([*self.settings.peers, *addresses, *in_use])
+        self.transport.set_peers([*self.settings.peers, *addresses, *in_use])
+        trunks = self._config.trunks(addresses)
+        self.core.gate.trust(trunks)
+        self.pool.trust(trunks)
 
     def why_no_test(self) -> str | None:
         if self.endpoint.busy():
-            return "the service is stopping" if self.draining else "sip.max_calls were open"
+            return "the service is stopping" if self.core.draining else "sip.max_calls were open"
         if len(self.testing) >= self.settings.max_tests:
             return "sip.max_tests were in progress"
         return "audio.rtp_ports were used up" if self.pool.free < len(self.testing) + 2 else None
+
+    def hand_off(self, decision: Decision) -> tuple[str, str, str]:
+        uri = f"sip:{host_port(*self.transport.address(self.next_hop.hop))}"
+        return self._tokens.issue(decision), uri, self._tokens.key
 
     def _receive(self, data: bytes, source: Hop) -> None:
         try:
             self.endpoint.receive(data, source)
         except SipError:
-            self._core.counts["sip_malformed"] += 1
+            self.core.health.counts["sip_malformed"] += 1
         except Exception:
-            self.fault()
+            self.core.health.fault("handling SIP")
 
     def _take(self, transaction: ServerTransaction) -> None:
         invite = transaction.request
-        token = self._tokens and invite.get(TOKEN_HEADER)
         if merge_key(invite) in self.calls:
             transaction.respond(482)
-        elif self._tokens and token:
-            # Kamailio lets a call ring if it is refused here, so no untested call need pass through us.
-            decision = self._tokens.redeem(token)
-            if not (
-                decision
-                and self._test(transaction, decision, invite.uri, self._tokens.onward(token, decision))
-            ):
-                transaction.respond(488 if decision else 403)
+        elif self._config.hook.enabled and (token := invite.get(TOKEN_HEADER)):
+            self._take_over(transaction, token)
         elif self.endpoint.replaced_by(invite):
             self._replace(transaction, None, invite.uri, [])
         else:
             self._screen(transaction, self.next_hop.uri_for(invite.uri))
 
+    def _take_over(self, transaction: ServerTransaction, token: str) -> None:
+        """Kamailio lets a call ring if it is refused here, so no untested call need pass through us."""
+        if not (decision := self._tokens.redeem(token)):
+            transaction.respond(403)
+        elif not self._test(
+            transaction, decision, transaction.request.uri, self._tokens.onward(token, decision)
+        ):
+            transaction.respond(488)
+
     def _screen(self, transaction: ServerTransaction, uri: str) -> None:
-        try:
-            decision = self._core.gate.screen(transaction.request, transaction.hop.host)
-        except SipError:
-            self._core.counts["sip_malformed"] += 1
-            PassThroughCall(self, transaction, None).start(uri, [])
-            return
-        action = self._core.action_for(decision)
-        if action is Action.REJECT:
-            transaction.respond(*rejection(self._core.gate.settings))
-            self.report(decision.id, Outcome())
-        elif action is Action.ALLOW or not self._test(transaction, decision, uri, list):
-            PassThroughCall(self, transaction, decision.id).start(uri, [])
+        action, decision, rejection, _ = self.core.screen(transaction.request, transaction.hop.host)
+        if rejection:
+            transaction.respond(*rejection)
+        elif not (decision and action is not Action.ALLOW and self._test(transaction, decision, uri, list)):
+            PassThroughCall(self, transaction, decision.id if decision else None).start(uri, [])
 
     def _replace(
         self, transaction: ServerTransaction, decision_id: str | None, uri: str, onward: list[Header]
@@ -148,7 +126,7 @@ class B2bua:
         """Take the call for its test, or note why there can be none. False if it is left to the caller."""
         invite, hop = transaction.request, transaction.hop
         if invite.get("replaces"):
-            self.not_tested(decision, "it takes over a call in progress")
+            self.core.not_tested(decision, "it takes over a call in progress")
             self._replace(transaction, decision.id, uri, onward())
             return True
         why, audio = self.why_no_test(), None
@@ -157,7 +135,7 @@ class B2bua:
         try:
             if not why:
                 sender = decision.source or hop.host
-                audio = self.pool.open(self.sockets.address(hop)[0], sender)
+                audio = self.pool.open(self.transport.address(hop)[0], sender)
                 offer = sdp_of(invite.get("content-type"), invite.body)
                 answer = audio.answer(offer) if offer else None
                 audio.check_reach(sender)
@@ -167,32 +145,34 @@ class B2bua:
         except (SdpError, OSError) as error:
             why = str(error)
         except Exception:
-            self.fault()
+            self.core.health.fault("answering a call")
             why = "its test met a fault"
         if audio:
             audio.close()
-        self.not_tested(decision, why)
+        self.core.not_tested(decision, why)
         return False
 
 
 @asynccontextmanager
-async def serving_sip(
-    settings: SipSettings, core: ScreeningService, pool: AudioPool, tokens: HandoffTokens | None
-) -> AsyncIterator[B2bua]:
-    assert settings.listen
-    b2bua = B2bua(settings, core, pool, tokens)
-    host, port = resolve(settings.listen)[0], split_address(settings.listen)[1]
+async def serving(config: Config, core: ScreeningService) -> AsyncIterator[B2bua]:
+    b2bua, listen = B2bua(config, core), config.sip.listen
+    assert listen
+    host, port = resolve(listen)[0], split_address(listen)[1]
     if host != "::" and (":" in host) != (":" in b2bua.next_hop.hop.host):
         raise ValueError("sip.listen and sip.next_hop differ in IP version; listen on [::] for both")
-    following = asyncio.create_task(b2bua.next_hop.follow(b2bua.next_hop_moved))
+    core.tester = b2bua
+    core.health.gauges["open_calls"].read = lambda: len(b2bua.calls)
+    core.health.gauges["tests"].read = lambda: len(b2bua.testing)
     try:
         try:
-            await b2bua.sockets.listen(host, port)
+            await b2bua.transport.listen(host, port)
         except OSError as error:
-            raise ValueError(f"cannot listen for SIP on {settings.listen}: {error.strerror}") from None
-        yield b2bua
+            raise ValueError(f"cannot listen for SIP on {listen}: {error.strerror}") from None
+        log.info("taking calls on %s for %s", listen, config.sip.next_hop)
+        following = partial(b2bua.next_hop.follow, b2bua.next_hop_is_at)
+        async with core.health.supervised("looking up the next hop", following):
+            yield b2bua
     finally:
-        following.cancel()
         for call in list(b2bua.calls.values()):
             call.end()
         for _ in range(_GOODBYE_SECONDS * 50):
@@ -200,4 +180,4 @@ async def serving_sip(
             if not (b2bua.endpoint.table.clients or b2bua.endpoint.legs):
                 break
         b2bua.endpoint.table.close()
-        await b2bua.sockets.close()
+        await b2bua.transport.close()

@@ -5,13 +5,15 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from spitguard.strict import StrictModel
+from spitguard.service.part import PartSettings
 
 _LONGEST_SOCKET_PATH = 107
 
 
-class HookSettings(StrictModel):
+class HookSettings(PartSettings):
     """The socket through which Kamailio asks about calls."""
+
+    module = "spitguard.service.frontends.hook.server"
 
     socket: Path | None = Field(
         None,
@@ -24,6 +26,10 @@ class HookSettings(StrictModel):
     max_connections: int = Field(
         512, gt=0, description="Connections open at once. Each Kamailio process holds one."
     )
+
+    @property
+    def enabled(self) -> bool:
+        return self.socket is not None
 
     @field_validator("socket")
     @classmethod

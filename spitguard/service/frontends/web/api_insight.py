@@ -58,20 +58,17 @@ class Balls:
 
 
 def status_of(backend: Backend) -> Status:
-    core, b2bua = backend.core, backend.b2bua
-    broker = (
-        "The fleet's broker cannot be reached." if backend.fleet and not backend.fleet.connected else None
-    )
+    core, health = backend.core, backend.core.health
     return Status(
         __version__,
         core.started,
-        list(filter(None, (core.store.problem, broker, backend.hook.problem if backend.hook else None))),
+        health.problems,
         core.hands_off,
-        backend.simulated,
-        len(b2bua.calls) if b2bua else 0,
-        len(b2bua.testing) if b2bua else 0,
+        core.simulated,
+        health.gauges["open_calls"].read(),
+        health.gauges["tests"].read(),
         core.gate.policy.size,
-        core.gate.faults + core.counts["sip_faults"],
+        core.gate.faults + health.faults,
     )
 
 
@@ -95,8 +92,7 @@ async def counts(backend: Backend, query: Span) -> list[Period]:
 @operations.at("GET", "/campaigns")
 async def campaigns(backend: Backend) -> list[Campaign]:
     """The spam campaigns, the latest first."""
-    found: list[Campaign] = await backend.look(backend.core.gate.campaigns)
-    return found
+    return await backend.workers.run(backend.core.gate.campaigns)
 
 
 @operations.at("GET", "/drift")
@@ -109,4 +105,4 @@ async def drift(backend: Backend) -> list[DriftEvent]:
 async def balls(backend: Backend, query: Most) -> Balls:
     """The learner's busiest balls."""
     policy = backend.core.gate.policy
-    return Balls(list(LABELS.values()), policy.size, await backend.look(lambda: policy.balls(query.limit)))
+    return Balls(list(LABELS.values()), policy.size, await backend.workers.run(policy.balls, query.limit))

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field, IPvAnyAddress
 
 from spitguard.bandit.policy import Action, Outcome
+from spitguard.service.core import CallRecord
 from spitguard.service.frontends.web.backend import Backend
 from spitguard.service.frontends.web.operation import Operations
 from spitguard.service.frontends.web.replies import Refusal
@@ -21,7 +22,7 @@ class Origin(StrictModel):
     source: IPvAnyAddress | None = Field(None, description="The address that a raw INVITE came from.")
 
 
-class CallRecord(StrictModel):
+class Numbers(StrictModel):
     caller: Text | None = Field(None, description="In any spelling. Left out if withheld.")
     callee: Text | None = None
     name: Text | None = None
@@ -64,18 +65,13 @@ class Outbound(StrictModel):
 
 
 @operations.at("POST", "/screen", as_text=lambda reply: f"{reply.action} {reply.id}")
-async def screen(backend: Backend, query: Origin, body: CallRecord | bytes) -> Screened:
+async def screen(backend: Backend, query: Origin, body: Numbers | bytes) -> Screened:
     """Decide on a call, given as a raw INVITE or as its caller, callee and name."""
-    gate = backend.core.gate
-    try:
-        if isinstance(body, bytes):
-            decision = gate.screen(body, str(query.source) if query.source else None)
-        else:
-            decision = gate.screen_record(body.caller, body.callee, body.name, body.call_id)
-    except ValueError as error:
-        raise Refusal(400, str(error)) from None
-    d = decision
-    return Screened(d.id, backend.core.action_for(d), d.reason, d.caller, d.callee, d.call_id, d.campaign)
+    call = body if isinstance(body, bytes) else CallRecord(body.caller, body.callee, body.name, body.call_id)
+    action, d, _, error = backend.core.screen(call, str(query.source) if query.source else None, lambda: None)
+    if d is None:
+        raise Refusal(400, str(error)) if isinstance(error, ValueError) else Refusal(500, "screening failed")
+    return Screened(d.id, action, d.reason, d.caller, d.callee, d.call_id, d.campaign)
 
 
 @operations.at("POST", "/outcome")

@@ -1,42 +1,21 @@
 """What endpoints work with."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
-
-import orjson
+from typing import Any
 
 from spitguard.service.core import ScreeningService
-from spitguard.service.forked import in_a_copy
-from spitguard.service.frontends.b2bua.server import B2bua
-from spitguard.service.frontends.hook.server import HookSocket
 from spitguard.service.frontends.web.replies import Refusal
 from spitguard.service.frontends.web.workers import Result, Workers
 from spitguard.store.database import reading, writing
 from spitguard.store.log_reading import NoSuchCall
 
 
-class Fleet(Protocol):
-    connected: bool
-
-
 @dataclass
 class Backend:
     core: ScreeningService
-    b2bua: B2bua | None = None
-    fleet: Fleet | None = None
-    hook: HookSocket | None = None
-    simulated: bool = False
     url: str = ""
-    copying: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """Held while a child process reads the model, so that there is one at a time."""
     workers: Workers = field(default_factory=Workers)
-
-    async def look(self, at_model: Callable[[], object]) -> Any:
-        """What `at_model` gives, as JSON data. However long it takes, no call waits for it."""
-        async with self.copying:
-            return orjson.loads(await in_a_copy(lambda: orjson.dumps(at_model())))
 
     async def read(self, query: Callable[..., Result], *arguments: Any) -> Result:
         """Run `query` on the store, which by then holds every call decided so far."""

@@ -25,23 +25,14 @@ class _Service(Collector):
         events = CounterMetricFamily(
             "spitguard_events", "Tests' results, refusals and so on.", labels=["kind"]
         )
-        for kind, count in sorted(core.counts.items()):
+        for kind, count in sorted(core.health.counts.items()):
             events.add_metric([kind], count)
         yield from (decisions, events)
-        yield CounterMetricFamily("spitguard_faults", "Exceptions in screening or SIP.", status.faults)
-        for name, meaning, value in (
-            ("open_calls", "Calls that pass through the service.", status.open_calls),
-            ("tests", "Tests in progress.", status.tests),
-            ("balls", "The learner's balls.", status.balls),
-            (
-                "problems",
-                "1 each for a store that is not saving, a broker out of reach and a hook that is gone.",
-                len(status.problems),
-            ),
-        ):
-            yield GaugeMetricFamily(f"spitguard_{name}", meaning, value)
-        if hook := self._backend.hook:
-            yield GaugeMetricFamily("spitguard_hook_up", "1 while Kamailio is connected.", not hook.problem)
+        yield CounterMetricFamily("spitguard_faults", "Exceptions that the service outlived.", status.faults)
+        yield GaugeMetricFamily("spitguard_balls", "The learner's balls.", status.balls)
+        yield GaugeMetricFamily("spitguard_problems", "How many things are wrong.", len(status.problems))
+        for name, gauge in core.health.gauges.items():
+            yield GaugeMetricFamily(f"spitguard_{name}", gauge.meaning, gauge.read())
 
 
 def registry_for(backend: Backend) -> CollectorRegistry:

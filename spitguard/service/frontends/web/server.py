@@ -13,6 +13,8 @@ from aiohttp.http import HttpProcessingError
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from spitguard.service.addresses import split_address
+from spitguard.service.config import Config
+from spitguard.service.core import ScreeningService
 from spitguard.service.frontends.web import api_insight, api_log, api_screening
 from spitguard.service.frontends.web.assets import asset_routes
 from spitguard.service.frontends.web.backend import Backend
@@ -42,7 +44,7 @@ def make_app(
 
     async def health(_: web.Request) -> web.Response:
         problems = api_insight.status_of(backend).problems
-        stopping = backend.b2bua is not None and backend.b2bua.draining
+        stopping = backend.core.draining
         state = "stopping" if stopping else "degraded" if problems else "ok"
         return json_reply(orjson.dumps({"status": state}), 503 if stopping else 200)
 
@@ -60,7 +62,7 @@ def make_app(
     public = [*asset_routes(), web.get("/healthz", health), web.get("/metrics", metrics)]
     public.append(web.post("/sign-in", sign_in))
     guard = Guard(
-        settings, token, frozenset(route.path for route in public), backend.core.counts, connections
+        settings, token, frozenset(route.path for route in public), backend.core.health.counts, connections
     )
     app = web.Application(middlewares=[guard.middleware], client_max_size=MAX_MESSAGE_BYTES)
     app.add_routes([*public, web.get("/v1/openapi.json", openapi)])
@@ -70,8 +72,8 @@ def make_app(
 
 
 @asynccontextmanager
-async def serving_web(settings: HttpSettings, backend: Backend) -> AsyncIterator[None]:
-    directory = backend.core.store.directory
+async def serving(config: Config, core: ScreeningService) -> AsyncIterator[Backend]:
+    settings, backend, directory = config.http, Backend(core), core.store.directory
     token, connections = load_token(directory), Connections(settings.max_connections)
     app = make_app(settings, backend, token, connections)
     runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=1)
@@ -84,12 +86,12 @@ async def serving_web(settings: HttpSettings, backend: Backend) -> AsyncIterator
         with suppress(OSError):
             (directory / ADDRESS_FILE).touch(0o600)
             (directory / ADDRESS_FILE).write_text(backend.url)
-        if sys.stderr.isatty() or backend.simulated:  # a log file is no place for a link that signs in
+        if sys.stderr.isatty() or core.simulated:  # a log file is no place for a link that signs in
             log.info("the console is at %s", sign_in_link(backend.url, token))
         else:
             log.info("the console is at %s; `spitguard console` gives a link that signs in", backend.url)
         try:
-            yield
+            yield backend
         finally:
             server.close()
             with suppress(OSError):

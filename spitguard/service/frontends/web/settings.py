@@ -3,11 +3,13 @@
 from pydantic import Field
 
 from spitguard.service.addresses import HostPort
-from spitguard.strict import StrictModel
+from spitguard.service.part import PartSettings
 
 
-class HttpSettings(StrictModel):
+class HttpSettings(PartSettings):
     """The console, the API and the metrics."""
+
+    module = "spitguard.service.frontends.web.server"
 
     listen: HostPort = Field("127.0.0.1:8060", description="The HOST:PORT of the console, API and metrics.")
     hosts: tuple[str, ...] = Field(
