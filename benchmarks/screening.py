@@ -7,7 +7,8 @@ from pathlib import Path
 
 from benchmarks.figure import Figure, cpu_seconds, measured
 from spitguard import Gatekeeper, Outcome
-from spitguard.bandit.policy import ARMS, Action, Context, Policy
+from spitguard.bandit.actions import ARMS
+from spitguard.bandit.policy import Action, Context, Policy
 from spitguard.bandit.reward import Reward
 from spitguard.screening.policies import make_policy
 from spitsim.scenario import load_scenario

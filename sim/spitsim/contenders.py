@@ -28,7 +28,7 @@ class Contender:
     tunings: dict[str, Factory]
     """With several, the best for each scenario is the one reported."""
     labelled: float = 0.0
-    """The share of calls on which it is given a true verdict."""
+    """The share of calls on which it is given a true label."""
     settings: dict[str, Any] = field(default_factory=dict)
 
 
@@ -44,14 +44,14 @@ def _cmabfas(confidence: float, lipschitz: float, reward: Reward, _: int) -> Pol
 ABLATIONS = {
     "no-wide-balls": _ours(radii=()),
     "no-narrow-balls": _ours(views=DESIGN.views[4:5], radii=(0, 2, 3, 4, 6)),
-    "no-pace": _ours(views=tuple(view._replace(pace=None) for view in DESIGN.views)),
-    "no-habits": _ours(learns_habits=False),
+    "no-pace": _ours(views=tuple(view._replace(rate=None) for view in DESIGN.views)),
+    "no-habits": _ours(learns_outcomes=False),
     "no-optimism": _ours(optimism=0.0),
     "no-caution": _ours(caution=0.0),
     "no-probes": _ours(probe=math.inf),
-    "no-record": _ours(record=0.0),
+    "no-record": _ours(caller_llr=0.0),
     "no-crowd-limit": _ours(crowd=1.0),
-    "no-notices": _ours(standing=lambda context: DESIGN.standing(context)._replace(notice=0.0)),
+    "no-notices": _ours(caller_prior=lambda context: DESIGN.caller_prior(context)._replace(robocall=0.0)),
     "with-doubt": _ours({"drift": "doubt"}),
 }
 _KNOWN = ABLATIONS | {

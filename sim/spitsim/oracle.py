@@ -1,6 +1,7 @@
 """What each action is worth against a sender, to someone who knows who is calling but not the call's luck."""
 
-from spitguard.bandit.policy import ARMS, TESTS, Action
+from spitguard.bandit.actions import ARMS, TESTS
+from spitguard.bandit.policy import Action
 from spitguard.bandit.reward import Reward
 from spitsim.calls import Sender
 

@@ -43,7 +43,7 @@ class Site:
         watch: Watcher | None = None,
         labelled: float = 0.0,
     ) -> None:
-        """`labelled` is the share of calls on which a person gives a true verdict as they end."""
+        """`labelled` is the share of calls on which a person gives a true label as they end."""
         self.gate, self._labelled = gate, labelled
         self._env, self._watch = env, watch
         self._tally = Tally(scenario.reward)

@@ -5,7 +5,8 @@ from functools import lru_cache
 from random import Random
 from typing import NamedTuple
 
-from spitguard.bandit.policy import ARMS, Action, Choice, Context, Outcome, Policy
+from spitguard.bandit.actions import ARMS
+from spitguard.bandit.policy import Action, Choice, Context, Outcome, Policy
 from spitguard.bandit.reward import Reward
 
 _TYPICAL_REWARD, _REWARD_SCALE = 70.0, 100.0

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from spitguard.bandit.balls import Ball
-from spitguard.bandit.design import Standing
-from spitguard.bandit.policy import ARMS, Action, Choice, Context, Evidence, Explanation
+from spitguard.bandit.design import CallerPrior
+from spitguard.bandit.policy import Action, Choice, Context, Evidence, Explanation
 
 _PROBE = "calls like it have been unusually short, and one of them is tested to find out why"
 _mean = attrgetter("mean")
@@ -16,15 +16,16 @@ class BallChoice(Choice):
     suspicion: float = field()
     own: Ball | None
     balls: list[Ball]
-    paces: list[Ball]
+    rates: list[Ball]
     bursting: list[Ball]
     bonus: float
-    standing: Standing
+    caller_prior: CallerPrior
     context: Context
     names: tuple[str, ...]
-    rewards: tuple[float, float, float]
+    rewards: dict[Action, float]
     then: list[tuple[float, int, int, int]]
     """Each ball's mean, and its counts of calls, failed ones and short ones, as they stood."""
+    recalled: bool = False
 
     def explain(self) -> Explanation:
         share = self.bonus / len(self.bursting) if self.bonus else 0.0
@@ -41,10 +42,8 @@ class BallChoice(Choice):
             )
             for weight, calls, failed, short, ball in (weighed[:3] + weighed[3:][-1:])
         ]
-        probe = self.action is not Action.ALLOW and max(self.rewards) == self.rewards[0]
-        return Explanation(
-            dict(zip(ARMS, self.rewards, strict=True)), tuple(evidence), _PROBE if probe else None
-        )
+        probe = self.action is not Action.ALLOW and max(self.rewards.values()) == self.rewards[Action.ALLOW]
+        return Explanation(self.rewards, tuple(evidence), _PROBE if probe else None)
 
     def anchors(self) -> list[Context]:
         narrow = sorted([ball for ball in self.balls if not ball.radius], key=_mean, reverse=True)

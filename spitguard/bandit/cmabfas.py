@@ -2,12 +2,12 @@
 
 import math
 import sys
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from spitguard.bandit.index import BallIndex
+from spitguard.bandit.actions import ARMS
+from spitguard.bandit.hamming import BallIndex
 from spitguard.bandit.policy import (
-    ARMS,
     Action,
     BallView,
     Choice,
@@ -34,6 +34,8 @@ class ZoomBall:
     """Calls, each at its weight."""
     total: float = 0.0
     """Of rewards, in units of `Reward.stopped`."""
+    at: float = 0.0
+    """When the call at its centre came."""
 
     @property
     def radius(self) -> float:
@@ -51,7 +53,7 @@ class ZoomCover:
 
     def add(self, ball: ZoomBall) -> None:
         fields = len(ball.centre)
-        self._index.add(len(self.balls), ball.centre, fields - (fields >> ball.level))
+        self._index.add(len(self.balls), ball.centre, fields >> ball.level)
         self.balls.append(ball)
 
     def active(self, context: Context) -> list[ZoomBall]:
@@ -78,9 +80,9 @@ class Cmabfas(Policy):
     def __init__(
         self, schema: Schema, reward: Reward, confidence: float = 0.6, lipschitz: float = 0.01
     ) -> None:
-        self._names, self._reward = schema.names, reward
+        self._schema, self._names, self._reward = schema, schema.names, reward
         self._confidence, self._lipschitz = confidence, lipschitz
-        self._rounds = 0
+        self._rounds, self._serial = 0, len(ARMS)
         anywhere = (None,) * len(self._names)
         self.covers = {
             arm: ZoomCover(len(anywhere), [ZoomBall(serial, None, anywhere, 0)])
@@ -124,7 +126,16 @@ class Cmabfas(Policy):
             ball.count += weight
             ball.total += weight * reward / self._reward.stopped
         if self._is_full(scorer) and _has_room(scorer, {ball.level for ball in active}, context):
-            cover.add(ZoomBall(self.size, scorer.id, context, scorer.level + 1))
+            cover.add(ZoomBall(self._serial, scorer.id, context, scorer.level + 1, at=now))
+            self._serial += 1
+
+    def count(self, context: Context, now: float) -> None:
+        self._rounds += 1
+
+    def forget(self, before: float) -> None:
+        for arm, cover in self.covers.items():
+            kept = [ball for ball in cover.balls if ball.at >= before or ball.parent is None]
+            self.covers[arm] = ZoomCover(len(self._names), kept)
 
     def balls(self, most: int = sys.maxsize) -> list[BallView]:
         fields = len(self._names)
@@ -138,14 +149,16 @@ class Cmabfas(Policy):
         return sum(len(cover.balls) for cover in self.covers.values())
 
     def dump(self) -> dict[str, Any]:
-        covers = {arm.value: [astuple(ball) for ball in cover.balls] for arm, cover in self.covers.items()}
-        return {"rounds": self._rounds, "covers": covers}
+        covers = {arm.value: [asdict(ball) for ball in cover.balls] for arm, cover in self.covers.items()}
+        return {"rounds": self._rounds, "fields": self._names, "covers": covers}
 
     def restore(self, state: dict[str, Any]) -> None:
         self._rounds = state["rounds"]
+        read = self._schema.reader(state["fields"])
         for arm, rows in state["covers"].items():
-            balls = [ZoomBall(serial, parent, tuple(centre), *rest) for serial, parent, centre, *rest in rows]
+            balls = [ZoomBall(**row | {"centre": read(row["centre"])}) for row in rows]
             self.covers[Action(arm)] = ZoomCover(len(self._names), balls)
+            self._serial = max(self._serial, *[ball.id + 1 for ball in balls])
 
     def _score(self, active: list[ZoomBall]) -> tuple[float, ZoomBall]:
         """The least upper bound among the relevant balls, and the ball that gives it."""

@@ -11,12 +11,12 @@ _LEAST_PASS, _PASS_RANGE = 0.02, 0.93
 _FADE = 0.99
 
 
-def keys_score(offsets: list[Ball]) -> tuple[float, float]:
+def dtmf_score(offsets: list[Ball]) -> tuple[float, float]:
     """The probit score for passing, and its spread."""
     mean, variance = 0.0, 1.0
     for ball in offsets:
-        mean += ball.keys
-        variance += ball.keys_variance
+        mean += ball.dtmf
+        variance += ball.dtmf_variance
     spread = sqrt(variance)
     return mean / spread - 0.2, spread
 
@@ -25,18 +25,18 @@ def pass_chance(score: float) -> float:
     return _LEAST_PASS + _PASS_RANGE * 0.5 * erfc(-score * HALF_ROOT)
 
 
-def update_keys(offsets: list[Ball], score: float, spread: float, passed: bool, spam: float) -> None:
+def update_dtmf(offsets: list[Ball], score: float, spread: float, passed: bool, spam: float) -> None:
     passes = pass_chance(score)
     pull = spam * _PASS_RANGE * DENSITY * exp(-0.5 * score * score) / (passes if passed else passes - 1)
     if abs(pull) > UNSURPRISING:
         shift, shrink = pull / spread, pull * (pull + score) / (spread * spread)
         for ball in offsets:
-            own = ball.keys_variance
-            ball.keys += own * shift
-            ball.keys_variance = min(own - own * own * shrink + 0.0004 * ball.prior, 2 * ball.prior)
+            own = ball.dtmf_variance
+            ball.dtmf += own * shift
+            ball.dtmf_variance = min(own - own * own * shrink + 0.0004 * ball.prior, 2 * ball.prior)
 
 
-def fade_keys(offsets: list[Ball]) -> None:
-    """A failed code says nothing of keys, so that belief fades until the cheaper test is tried again."""
+def fade_dtmf(offsets: list[Ball]) -> None:
+    """A failed code says nothing of dtmf, so that belief fades until the cheaper test is tried again."""
     for ball in offsets:
-        ball.keys *= _FADE
+        ball.dtmf *= _FADE

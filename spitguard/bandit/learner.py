@@ -4,26 +4,26 @@ docs/learner.md gives the model and its reasons.
 """
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import copysign, erfc, exp, log, sqrt
 from operator import attrgetter
 from typing import Any
 
-from spitguard.bandit.balls import Ball, Cover
+from spitguard.bandit.actions import TESTS
+from spitguard.bandit.balls import Cover
 from spitguard.bandit.choice import BallChoice
 from spitguard.bandit.design import Design
 from spitguard.bandit.dtmf import (
     DENSITY,
     HALF_ROOT,
     UNSURPRISING,
-    fade_keys,
-    keys_score,
+    dtmf_score,
+    fade_dtmf,
     pass_chance,
-    update_keys,
+    update_dtmf,
 )
-from spitguard.bandit.outcome_model import Habits
+from spitguard.bandit.outcome_model import OutcomeModel
 from spitguard.bandit.policy import (
-    ARMS,
     Action,
     BallView,
     Choice,
@@ -35,74 +35,109 @@ from spitguard.bandit.policy import (
 )
 from spitguard.bandit.reward import Reward
 
-_ALLOW, _DIGIT, _CODE = ARMS
-_NOTICE_LOSS = 1.0
-"""What a lost notice costs beyond its talk time, as a share of `Reward.stopped`."""
-_NOTICES_FAIL, _LIKELY_NOTICE = 0.7, 0.1
-_BALL_DRIFT, _PACE_DRIFT, _MOST_VARIANCE = 0.001, 0.01, 1.5
+_ALLOW = Action.ALLOW
+_ROBOCALL_LOSS = 1.0
+"""What a lost robocall costs beyond its talk time, as a share of `Reward.stopped`."""
+_ROBOCALLS_FAIL, _LIKELY_ROBOCALL = 0.7, 0.1
+_BALL_DRIFT, _RATE_DRIFT, _MOST_VARIANCE = 0.001, 0.01, 1.5
 _SURE, _PROVEN = 0.75, 3
 _PROBES_A_CALL, _MOST_PROBES = 1 / 800, 3.0
-_VERDICT_RATIO, _VERDICT_SCORE = 20.0, 3.5
-_LONGEST_RECORD, _LEAST_HASTE = 4.0, -1.0
+_LABEL_RATIO, _LABEL_SCORE = 20.0, 3.5
+_MOST_CALLER_LLR, _LEAST_TALK_LLR = 4.0, -1.0
 _FOUNDING_CALLS = 8
 """How many calls must have gone as people's do, before a new sender is news."""
+_SAVED = ("failures", "probes", "peak", "founding")
 _PEAK_FADE, _NEAR_PEAK = 0.97, 0.7
 
 
-_haste = attrgetter("haste")
+_talk_llr = attrgetter("talk_llr")
 _summary = attrgetter("mean", "calls", "failed", "short")
 
 
 class BallLearner(Policy):
-    def __init__(self, schema: Schema, reward: Reward, design: Design) -> None:
+    def __init__(
+        self, schema: Schema, reward: Reward, design: Design, tests: Sequence[Action] = tuple(TESTS)
+    ) -> None:
+        """The first of `tests` is the cheapest."""
         self._names, self._design = schema.names, design
-        self._stopped, self._costs = reward.stopped, (reward.cost(_DIGIT), reward.cost(_CODE))
-        self._cover = Cover(len(schema.names), design.views, design.histories)
-        self._habits = Habits(reward.stopped)
+        self._stopped, self._costs = reward.stopped, {test: reward.cost(test) for test in tests}
+        self._cheapest = tests[0]
+        self._cover = Cover(schema, design.views, design.histories)
+        self._outcomes = OutcomeModel(reward.stopped, tests)
         self._base = design.prior_score * sqrt(1 + sum(view.variance for view in design.views))
-        self._proof = 0.0
+        self._failures = 0.0
         """Failed tests, less what people's own failures would account for."""
         self._probes, self._peak = 2.0, 0.0
         self._founding = _FOUNDING_CALLS
         self._lead = design.views[0].places[0]
 
     def decide(self, context: Context, now: float) -> Choice:
-        design, habits, stopped = self._design, self._habits, self._stopped
-        standing = design.standing(context)
-        balls, paces, bursting = self._cover.visit(context, standing.history)
-        unproven = 0.7 / (0.7 + self._proof)
-        bonus = 0.0 if standing.history else design.burst * len(bursting) * (1 - unproven)
+        choice = self._assess(context, now)
+        if choice.action is _ALLOW:
+            if choice.caller_prior.robocall < _LIKELY_ROBOCALL and self._probing(choice):
+                choice.action = self._cheapest
+            else:
+                self._cover.rang.append(context)
+        return choice
+
+    def recall(self, context: Context, now: float) -> BallChoice:
+        return self._assess(context, None)
+
+    def count(self, context: Context, now: float) -> None:
+        self._cover.visit(context, 0, now)
+
+    def forget(self, before: float) -> None:
+        self._cover.forget(before)
+
+    def _assess(self, context: Context, at: float | None) -> BallChoice:
+        """The action that is expected to pay best. The call is counted if it has a time."""
+        design, outcomes, stopped = self._design, self._outcomes, self._stopped
+        caller_prior = design.caller_prior(context)
+        balls, rates, bursting = self._cover.visit(context, caller_prior.history, at)
+        unproven = 0.7 / (0.7 + self._failures)
+        bonus = 0.0 if caller_prior.history else design.burst * len(bursting) * (1 - unproven)
         mean, variance = self._base + bonus, 1.0
-        for ball in (offsets := balls + paces):
+        for ball in (offsets := balls + rates):
             mean += ball.mean
             variance += ball.variance
         score = mean / sqrt(variance) - design.caution * unproven
         own = balls[0] if context[self._lead] else None
-        if own and (own.record < 0 or own.failed):
-            score += design.record * own.record
+        if own and (own.caller_llr < 0 or own.failed or own.failed_elsewhere):
+            score += design.caller_llr * own.caller_llr
         spam = 0.5 * erfc(-score * HALF_ROOT)
 
         # What each test gains over letting the call ring. Stopping a wanted caller earns nothing.
-        notice, saved = standing.notice, spam * (stopped - habits.spam_talk)
-        people_talk = (1 - spam) * (1 - notice) * habits.people_talk
-        notice_loss = (1 - spam) * notice * (habits.spam_talk + _NOTICE_LOSS * stopped)
-        keys, keys_spread = keys_score(offsets) if spam > 0.1 else (0.0, 1.0)
-        hope = design.optimism * (1 - 1 / keys_spread) * spam * spam
-        passes = pass_chance(keys - hope)
-        digit = saved * (1 - passes) - people_talk * habits.people_fail[0] - notice_loss - self._costs[0]
-        code = saved * (1 - habits.spam_passes_code) - people_talk * habits.people_fail[1]
-        code -= notice_loss + self._costs[1]
-        action = _ALLOW
-        if digit > 0 or code > 0:
-            action = _DIGIT if digit >= code else _CODE
-        elif notice < _LIKELY_NOTICE and self._probing(balls, own, spam):
-            action = _DIGIT
-        else:
-            self._cover.rang.append(context)
-        ring = people_talk + (spam + (1 - spam) * notice) * habits.spam_talk
-        rewards, then = (ring, ring + digit, ring + code), list(map(_summary, balls))
+        robocall, saved = caller_prior.robocall, spam * (stopped - outcomes.spam_talk)
+        people_talk = (1 - spam) * (1 - robocall) * outcomes.people_talk
+        robocall_loss = (1 - spam) * robocall * (outcomes.spam_talk + _ROBOCALL_LOSS * stopped)
+        dtmf, dtmf_spread = dtmf_score(offsets) if spam > 0.1 else (0.0, 1.0)
+        hope = design.optimism * (1 - 1 / dtmf_spread) * spam * spam
+        passes = pass_chance(dtmf - hope)
+        ring = people_talk + (spam + (1 - spam) * robocall) * outcomes.spam_talk
+        rewards, action = {_ALLOW: ring}, _ALLOW
+        for test, cost in self._costs.items():
+            gain = (
+                saved * (1 - outcomes.spam_passes.get(test, passes))
+                - people_talk * outcomes.people_fail[test]
+            )
+            rewards[test] = ring + gain - robocall_loss - cost
+            if rewards[test] > rewards[action]:
+                action = test
+        then = list(map(_summary, balls))
         return BallChoice(
-            action, spam, own, balls, paces, bursting, bonus, standing, context, self._names, rewards, then
+            action,
+            spam,
+            own,
+            balls,
+            rates,
+            bursting,
+            bonus,
+            caller_prior,
+            context,
+            self._names,
+            rewards,
+            then,
+            at is None,
         )
 
     def learn(
@@ -115,60 +150,64 @@ class BallLearner(Policy):
         weight: float = 1.0,
     ) -> None:
         choice = choice if isinstance(choice, BallChoice) else self.recall(context, now)
-        habits, notice = self._habits, choice.standing.notice
-        if_spam = if_notice = if_person = 1.0
-        place = test = -1
+        outcomes, robocall = self._outcomes, choice.caller_prior.robocall
+        if_spam = if_robocall = if_person = 1.0
+        place, test = -1, None
         if outcome.passed is not False:
-            if_spam, if_notice, place = habits.weigh(outcome)
-            power = choice.standing.power
-            if 0 <= place < habits.shortest_usual:
+            if_spam, if_robocall, place = outcomes.weigh(outcome)
+            power = choice.caller_prior.power
+            if 0 <= place < outcomes.shortest_usual and not choice.remote:
                 for ball in choice.balls:
                     ball.short += 1
-            if self._proof < _PROVEN:
-                haste = log(if_spam) * sqrt(power)
+            if self._failures < _PROVEN:
+                talk_llr = log(if_spam) * sqrt(power)
                 for ball in choice.balls:
-                    ball.haste = (
-                        min(ball.haste, 0.0) if outcome.passed else max(ball.haste + haste, _LEAST_HASTE)
+                    ball.talk_llr = (
+                        min(ball.talk_llr, 0.0)
+                        if outcome.passed
+                        else max(ball.talk_llr + talk_llr, _LEAST_TALK_LLR)
                     )
             if power != 1:
                 if if_spam < 1:
                     power = sqrt(power)
-                elif power < 0.5 and choice.own and choice.own.record == _LONGEST_RECORD:
-                    power = 0.0  # a regular is known to be brief, and only a test can tell more
-                if_spam, if_notice = if_spam**power, if_notice**power
-        keys = None
-        if action is not _ALLOW and outcome.passed is not None:
-            test, notice = int(action is _CODE), notice * _NOTICES_FAIL
-            passes = habits.spam_passes_code
-            if action is _DIGIT:
-                keys = keys_score(choice.balls + choice.paces)
-                passes = pass_chance(keys[0])
-            if outcome.passed:
-                if_spam, if_notice, if_person = if_spam * passes, 0.0, 1 - habits.people_fail[test]
-                self._proof = max(0.0, self._proof - 0.2 * weight)
+                elif power < 0.5 and choice.own and choice.own.caller_llr == _MOST_CALLER_LLR:
+                    power = 0.0  # a repeat caller is known to be brief, and only a test can tell more
+                if_spam, if_robocall = if_spam**power, if_robocall**power
+        dtmf = None
+        if action in self._costs and outcome.passed is not None:
+            test, robocall = action, robocall * _ROBOCALLS_FAIL
+            if test in outcomes.spam_passes:
+                passes = outcomes.spam_passes[test]
             else:
-                if_spam, if_person = 1 - passes, habits.people_fail[test]
-                self._proof = min(self._proof + weight, 100.0)
+                dtmf = dtmf_score(choice.balls + choice.rates)
+                passes = pass_chance(dtmf[0])
+            if outcome.passed:
+                if_spam, if_robocall, if_person = if_spam * passes, 0.0, 1 - outcomes.people_fail[test]
+                self._failures = max(0.0, self._failures - 0.2 * weight)
+            else:
+                if_spam, if_person = 1 - passes, outcomes.people_fail[test]
+                self._failures = min(self._failures + weight, 100.0)
                 self._probes = min(self._probes + weight, _MOST_PROBES)
                 for ball in choice.balls:
-                    ball.failed += 1
-                if test:
-                    fade_keys(choice.balls + choice.paces)
-        ratio = if_spam / (notice * if_notice + (1 - notice) * if_person)
-        spam = self._update(choice, ratio**weight)
+                    ball.failed += not choice.remote
+                    ball.failed_elsewhere += choice.remote
+                if not dtmf:
+                    fade_dtmf(choice.balls + choice.rates)
+        ratio = if_spam / (robocall * if_robocall + (1 - robocall) * if_person)
+        spam = self._update(choice, ratio**weight, now)
         if self._founding:
             self._founding -= ratio < 0.5
             self._cover.founded = self._cover.clock
-        if keys:
-            update_keys(choice.balls + choice.paces, *keys, bool(outcome.passed), spam * weight)
-        if self._design.learns_habits:
-            sure = spam > _SURE and self._proof > _PROVEN
-            habits.note(outcome, test, place, (1 - spam) * weight, spam * weight * sure)
+        if dtmf:
+            update_dtmf(choice.balls + choice.rates, *dtmf, bool(outcome.passed), spam * weight)
+        if self._design.learns_outcomes:
+            sure = spam > _SURE and self._failures > _PROVEN
+            outcomes.note(outcome, test, place, (1 - spam) * weight, spam * weight * sure)
         if outcome.unwanted:
-            self._condemn_or_clear(choice, True, weight)
+            self._condemn_or_clear(choice, True, weight, now)
 
     def teach(self, context: Context, spam: bool, now: float, weight: float = 1.0) -> None:
-        self._condemn_or_clear(self.recall(context, now), spam, weight)
+        self._condemn_or_clear(self.recall(context, now), spam, weight, now)
 
     def doubt(self, values: Mapping[int, frozenset[str]], now: float) -> None:
         for ball in self._cover.resting_on(values):
@@ -199,43 +238,40 @@ class BallLearner(Policy):
         return len(self._cover)
 
     def dump(self) -> dict[str, Any]:
-        parts = {"cover": self._cover.dump(), "habits": self._habits.dump()}
-        return parts | {"outset": [self._proof, self._probes, self._peak, self._founding]}
+        parts = {"cover": self._cover.dump(), "outcomes": self._outcomes.dump()}
+        return parts | {name: getattr(self, f"_{name}") for name in _SAVED}
 
     def restore(self, state: dict[str, Any]) -> None:
         self._cover.restore(state["cover"])
-        self._habits.restore(state["habits"])
-        self._proof, self._probes, self._peak, self._founding = state["outset"]
+        self._outcomes.restore(state["outcomes"])
+        for name in _SAVED:
+            setattr(self, f"_{name}", state[name])
 
-    def recall(self, context: Context, now: float) -> BallChoice:
-        probes = self._probes
-        choice = self.decide(context, now)
-        self._probes = probes
-        assert isinstance(choice, BallChoice)
-        return choice
-
-    def _probing(self, balls: list[Ball], own: Ball | None, spam: float) -> bool:
+    def _probing(self, choice: BallChoice) -> bool:
         """Whether to spend one of the few tests that finding out may cost a site's callers."""
+        balls, own, spam = choice.balls, choice.own, choice.suspicion
         if self._probes < _MOST_PROBES:
             self._probes += _PROBES_A_CALL
-        haste = own.record if own else 0.0
-        if self._proof < _PROVEN:
+        talk_llr = own.caller_llr if own else 0.0
+        if self._failures < _PROVEN:
             # A hasty ball may hold people too, so only the most suspicious of the latest calls are tried.
             self._peak = max(spam, _PEAK_FADE * self._peak)
             if spam >= _NEAR_PEAK * self._peak:
-                haste = max([haste, *map(_haste, balls)])
-        if self._probes < 1 or haste < self._design.probe:
+                talk_llr = max([talk_llr, *map(_talk_llr, balls)])
+        if self._probes < 1 or talk_llr < self._design.probe:
             return False
         self._probes -= 1
         return True
 
-    def _update(self, choice: BallChoice, ratio: float) -> float:
+    def _update(self, choice: BallChoice, ratio: float, now: float) -> float:
         """Match the moments of the posterior, given a likelihood ratio for spam. Returns its chance."""
+        if choice.recalled:
+            self._cover.keep(choice.balls, now)
         if own := choice.own:
-            record = own.record + log(ratio)
-            own.record = record if abs(record) < _LONGEST_RECORD else copysign(_LONGEST_RECORD, record)
+            record = own.caller_llr + log(ratio)
+            own.caller_llr = record if abs(record) < _MOST_CALLER_LLR else copysign(_MOST_CALLER_LLR, record)
         mean, variance = self._base + choice.bonus, 1.0
-        for ball in choice.balls + choice.paces:
+        for ball in choice.balls + choice.rates:
             mean += ball.mean
             variance += ball.variance
         spread = sqrt(variance)
@@ -247,7 +283,7 @@ class BallLearner(Policy):
             return after
         pull = (ratio - 1) * DENSITY * exp(-0.5 * score * score) / evidence
         shift, shrink = pull / spread, pull * (pull + score) / variance
-        for offsets, drift in ((choice.balls, _BALL_DRIFT), (choice.paces, _PACE_DRIFT)):
+        for offsets, drift in ((choice.balls, _BALL_DRIFT), (choice.rates, _RATE_DRIFT)):
             for ball in offsets:
                 doubt, prior = ball.variance, ball.prior
                 ball.mean += doubt * shift
@@ -255,17 +291,20 @@ class BallLearner(Policy):
                 ball.variance = doubt if doubt < _MOST_VARIANCE * prior else _MOST_VARIANCE * prior
         if after - before > self._design.surprise:
             design = self._design
-            for grown in self._cover.grow(choice.context, design.radii, design.wide_variance, design.crowd):
+            for grown in self._cover.grow(
+                choice.context, design.radii, design.wide_variance, design.crowd, now
+            ):
+                grown.calls = int(not choice.remote)
                 grown.mean = grown.variance * shift
         return after
 
-    def _condemn_or_clear(self, choice: BallChoice, spam: bool, weight: float) -> None:
-        """A verdict moves all of a call's balls as a test would, and the caller's own as far as it takes."""
+    def _condemn_or_clear(self, choice: BallChoice, spam: bool, weight: float, now: float) -> None:
+        """A label moves all of a call's balls as a test would, and the caller's own as far as it takes."""
         sign = 1 if spam else -1
-        self._update(choice, _VERDICT_RATIO ** (sign * weight))
+        self._update(choice, _LABEL_RATIO ** (sign * weight), now)
         if own := choice.own:
-            own.record += weight * (sign * _LONGEST_RECORD - own.record)
-            offsets = choice.balls + choice.paces
+            own.caller_llr += weight * (sign * _MOST_CALLER_LLR - own.caller_llr)
+            offsets = choice.balls + choice.rates
             spread = sqrt(1 + sum(ball.variance for ball in offsets))
-            short_of = _VERDICT_SCORE * spread - sign * (self._base + sum(ball.mean for ball in offsets))
+            short_of = _LABEL_SCORE * spread - sign * (self._base + sum(ball.mean for ball in offsets))
             own.mean += sign * weight * max(short_of, 0.0)

@@ -4,25 +4,14 @@ import heapq
 import math
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+
+from spitguard.bandit.actions import Action as Action
 
 Context = tuple[str | None, ...]
 """One value for each field. None is a value that is not known: it matches nothing, not even None."""
-
-
-class Action(StrEnum):
-    ALLOW = "allow"
-    PRESS_DIGIT = "press_digit"
-    ENTER_CODE = "enter_code"
-    REJECT = "reject"
-
-
-TESTS = (Action.PRESS_DIGIT, Action.ENTER_CODE)
-ARMS = (Action.ALLOW, *TESTS)
-"""What a policy may choose. Only a rule can reject."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +40,13 @@ class Schema:
 
     names: tuple[str, ...]
 
+    def reader(self, names: Sequence[str]) -> Callable[[Sequence[str | None]], Context]:
+        """For contexts that were saved with these fields. One that they lack is not known."""
+        if tuple(names) == self.names:
+            return tuple
+        places = [names.index(name) if name in names else None for name in self.names]
+        return lambda saved: tuple([None if place is None else saved[place] for place in places])
+
 
 class Evidence(NamedTuple):
     """One ball behind a decision."""
@@ -75,6 +71,18 @@ class Explanation:
     note: str | None = None
     """A clause that says why, where the evidence alone does not."""
 
+    def explain(self) -> "Explanation":
+        return self
+
+    def to_json(self) -> dict[str, Any]:
+        rewards = {action.value: reward for action, reward in self.rewards.items()}
+        return {"rewards": rewards, "evidence": [one._asdict() for one in self.evidence], "note": self.note}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Explanation":
+        evidence = tuple(Evidence(**one | {"shared": tuple(one["shared"])}) for one in data["evidence"])
+        return cls({Action(name): reward for name, reward in data["rewards"].items()}, evidence, data["note"])
+
 
 @dataclass(slots=True)
 class Choice:
@@ -83,6 +91,10 @@ class Choice:
     action: Action
     suspicion: float = 0.0
     """The chance that the call is spam, for policies that estimate one."""
+    probability: float = field(default=1.0, kw_only=True)
+    """The chance with which `action` was chosen."""
+    remote: bool = field(default=False, kw_only=True)
+    """Set on a recalled choice for another node's call, which is not to be counted among ours."""
 
     def explain(self) -> Explanation:
         """Why, as things stood when the choice was made."""
@@ -143,11 +155,19 @@ class Policy(ABC):
         """
 
     def recall(self, context: Context, now: float) -> Choice | None:
-        """A choice to learn with, for a call that was decided elsewhere or before a restart."""
+        """A choice to learn with, for a call that was decided earlier or elsewhere. It changes nothing."""
         return None
 
+    def count(self, context: Context, now: float) -> None:
+        """Count a call as `decide` does, for one that was decided before a restart."""
+        return
+
+    def forget(self, before: float) -> None:
+        """Drop whatever holds a value of a call from before that time."""
+        return
+
     def teach(self, context: Context, spam: bool, now: float, weight: float = 1.0) -> None:
-        """Take in a person's verdict on a call. A policy may ignore it."""
+        """Take in a person's label on a call. A policy may ignore it."""
         return
 
     def doubt(self, values: Mapping[int, frozenset[str]], now: float) -> None:
@@ -164,9 +184,12 @@ class Policy(ABC):
         return 0
 
     def dump(self) -> dict[str, Any]:
-        """What was learned, as JSON data that shares nothing mutable with the policy."""
+        """What was learned, as JSON data that shares nothing mutable with the policy.
+
+        The service calls this and `balls` from another thread, so they copy each container in one step.
+        """
         return {}
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Take up what `dump` gave."""
+        """Take up what `dump` gave. A KeyError, TypeError or ValueError if that was of another model."""
         return

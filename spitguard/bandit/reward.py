@@ -1,22 +1,33 @@
 """The reward of a call, in seconds."""
 
-from pydantic import Field
+from typing import TYPE_CHECKING, Any
 
-from spitguard.bandit.policy import Action, Outcome
+from pydantic import Field, create_model
+
+from spitguard.bandit.actions import TESTS, Action
+from spitguard.bandit.policy import Outcome
 from spitguard.strict import StrictModel
 
+_COSTS: dict[str, Any] = {
+    f"{action}_cost": (
+        float,
+        Field(test.cost, ge=0, description=f"The cost of the {test.title} test, in seconds."),
+    )
+    for action, test in TESTS.items()
+}
+if TYPE_CHECKING:
+    _Costs = StrictModel
+else:
+    _Costs = create_model("_Costs", __base__=StrictModel, **_COSTS)
 
-class Reward(StrictModel):
+
+class Reward(_Costs):
     """Talk time, less the cost of any test. A failed test earns `stopped` in place of talk time."""
 
     stopped: float = Field(100.0, gt=0, description="What stopping a caller is worth, in seconds.")
-    press_digit_cost: float = Field(20.0, ge=0, description="The cost of the one-key test, in seconds.")
-    enter_code_cost: float = Field(35.0, ge=0, description="The cost of the code test, in seconds.")
 
     def cost(self, action: Action) -> float:
-        if action is Action.PRESS_DIGIT:
-            return self.press_digit_cost
-        return self.enter_code_cost if action is Action.ENTER_CODE else 0.0
+        return getattr(self, f"{action}_cost", 0.0)
 
     def of(self, action: Action, outcome: Outcome) -> float | None:
         """None when the call was answered and its end never seen."""

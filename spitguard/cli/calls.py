@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from spitguard.bandit.actions import Action
 from spitguard.cli.shared import Json, State, directory, print_json, print_table, share
 from spitguard.text import printable
 
@@ -27,7 +28,7 @@ def calls(
     state: State = None,
     limit: Annotated[int, typer.Option(min=1, help="How many, newest first.")] = 50,
     search: Annotated[str | None, typer.Option(help="A number in any spelling, or part of a name.")] = None,
-    action: Annotated[str | None, typer.Option(help="allow, press_digit, enter_code or reject.")] = None,
+    action: Annotated[str | None, typer.Option(help=f"One of {', '.join(Action)}.")] = None,
     result: Annotated[str | None, typer.Option(help="rang, testing, passed, stopped or blocked.")] = None,
     hours: Annotated[float | None, typer.Option(min=0, help="Only calls of the last so many hours.")] = None,
     as_json: Json = False,

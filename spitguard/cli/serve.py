@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from spitguard.bandit.actions import ARMS
 from spitguard.cli.shared import ConfigFile, Region, State, directory
 
 app = typer.Typer()
@@ -31,7 +32,7 @@ def serve(
     ] = False,
     force: Annotated[
         str | None,
-        typer.Option(metavar="ACTION", help="allow, press_digit or enter_code, to try it by phone."),
+        typer.Option(metavar="ACTION", help=f"One of {', '.join(ARMS)}, to try it by phone."),
     ] = None,
 ) -> None:
     """Screen real calls. Options come before the settings file."""

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from spitguard.bandit.actions import TESTS
 from spitguard.media.clip import Clip
 from spitguard.media.g711 import RATE, Samples
 from spitguard.media.tones import silence
 
-NAMES = ("press_digit", "enter_code", "retry", "passed", "failed", "voicemail", *"0123456789")
+NAMES = (*map(str, TESTS), "retry", "passed", "failed", "voicemail", *"0123456789")
 MAX_SECONDS = 60
 MAX_SAMPLES = MAX_SECONDS * 192_000 * 2
 

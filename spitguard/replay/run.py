@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from spitguard.bandit.policy import TESTS, Action, Outcome
+from spitguard.bandit.actions import TESTS
+from spitguard.bandit.policy import Action, Outcome
 from spitguard.replay.past import PastCall
 from spitguard.replay.timeline import Progress, Timeline
 from spitguard.screening.decision import Decision

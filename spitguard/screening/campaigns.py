@@ -5,6 +5,7 @@ from typing import Any
 
 from spitguard.bandit.policy import Choice, Context
 from spitguard.screening.decision import Lesson
+from spitguard.screening.fields import SCHEMA
 from spitguard.screening.groups import Campaign, Cluster
 
 MAX_GROUPS = 128
@@ -17,7 +18,7 @@ _ESTABLISHED = 3
 class Campaigns:
     def __init__(self) -> None:
         self._groups: OrderedDict[str, Cluster] = OrderedDict()
-        self._anchors: OrderedDict[Context, str] = OrderedDict()
+        self._anchors: OrderedDict[Context, tuple[str, float]] = OrderedDict()
 
     def of(self, choice: Choice) -> str | None:
         """The id of the campaign that a call seems part of."""
@@ -35,7 +36,7 @@ class Campaigns:
             if len(self._groups) > MAX_GROUPS:
                 self._drop_one()
         self._groups.move_to_end(group.id)
-        self._anchors[anchors[0]] = group.id
+        self._anchors[anchors[0]] = group.id, lesson.at
         self._anchors.move_to_end(anchors[0])
         if len(self._anchors) > MAX_ANCHORS:
             self._anchors.popitem(last=False)
@@ -44,21 +45,29 @@ class Campaigns:
 
     def spam(self) -> list[Campaign]:
         """The latest first."""
-        return [group.describe() for group in reversed(self._groups.values()) if _is_spam(group)]
+        return [group.describe() for group in list(self._groups.values())[::-1] if _is_spam(group)]
+
+    def forget(self, before: float) -> None:
+        self._groups = OrderedDict((name, one) for name, one in self._groups.items() if one.outlasts(before))
+        self._anchors = OrderedDict((anchor, it) for anchor, it in self._anchors.items() if it[1] >= before)
 
     def dump(self) -> dict[str, Any]:
         return {
-            "groups": [group.dump() for group in self._groups.values()],
-            "anchors": [*self._anchors.items()],
+            "fields": SCHEMA.names,
+            "clusters": [group.dump() for group in list(self._groups.values()) if group.calls],
+            "anchors": [(anchor, *rest) for anchor, rest in list(self._anchors.items())],
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._groups = OrderedDict((saved["id"], Cluster.restored(saved)) for saved in state["groups"])
-        self._anchors = OrderedDict((tuple(anchor), name) for anchor, name in state["anchors"])
+        read = SCHEMA.reader(state["fields"])
+        self._groups = OrderedDict(
+            (saved["id"], Cluster.restored(saved, read)) for saved in state["clusters"]
+        )
+        self._anchors = OrderedDict((tuple(anchor), (name, at)) for anchor, name, at in state["anchors"])
 
     def _find(self, anchors: list[Context]) -> Cluster | None:
         for anchor in anchors:
-            if group := self._groups.get(self._anchors.get(anchor, "")):
+            if group := self._groups.get(self._anchors.get(anchor, ("",))[0]):
                 return group
         return None
 

@@ -3,20 +3,20 @@
 from dataclasses import dataclass
 from typing import Any
 
+from spitguard.bandit.actions import TESTS
 from spitguard.bandit.policy import Action, Choice, Context, Evidence, Explanation, Outcome
-from spitguard.screening.fields import LABELS
+from spitguard.screening.fields import LABELS, SCHEMA
 
-_DONE = {
-    Action.ALLOW: "Allowed",
-    Action.PRESS_DIGIT: "Asked to press a digit",
-    Action.ENTER_CODE: "Asked to enter a code",
-    Action.REJECT: "Rejected",
-}
+_DONE = {Action.ALLOW: "Allowed", Action.REJECT: "Rejected"}
+_DONE |= {action: f"Asked to {test.asks}" for action, test in TESTS.items()}
+_UNEXPLAINED = Explanation()
 _FIELDS_NAMED = 3
 
 
 @dataclass(slots=True)
 class Decision:
+    """A plain record, which `to_json` saves."""
+
     id: str
     """What `report` takes. The same for a retransmitted or forked INVITE."""
     call_id: str
@@ -30,16 +30,19 @@ class Decision:
     context: Context
     rule: str | None = None
     """The rule that settled it, or None when the learner did."""
-    why: str | None = None
-    """The rule's own words."""
-    choice: Choice | None = None
-    """The learner's answer, when it was asked."""
     campaign: str | None = None
     """The id of the spam campaign that the call seems part of."""
+    suspicion: float = 0.0
+    """The learner's chance that the call is spam."""
+    probability: float = 1.0
+    """The chance with which `action` was chosen."""
+    evidence: Explanation | Choice = _UNEXPLAINED
+    """A choice is put into words only when it is read."""
 
     @property
-    def suspicion(self) -> float:
-        return self.choice.suspicion if self.choice else 0.0
+    def by_learner(self) -> bool:
+        """Whether the learner was asked, and so learns from the call."""
+        return self.rule in (None, "forced")
 
     @property
     def reason(self) -> str:
@@ -48,7 +51,21 @@ class Decision:
 
     def explain(self) -> Explanation:
         """The balls behind the decision and each action's expected reward, as they stood at the time."""
-        return self.choice.explain() if self.choice and not self.why else Explanation(note=self.why)
+        return self.evidence.explain()
+
+    def to_json(self) -> dict[str, Any]:
+        context = dict(zip(SCHEMA.names, self.context, strict=True))
+        plain = {name: getattr(self, name) for name in self.__slots__}
+        return plain | {"context": context, "evidence": self.explain().to_json()}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Decision":
+        typed: dict[str, Any] = {
+            "action": Action(data["action"]),
+            "context": tuple(map(data["context"].get, SCHEMA.names)),
+            "evidence": Explanation.from_json(data["evidence"]),
+        }
+        return cls(**data | typed)
 
 
 def reason(action: Action, explanation: Explanation) -> str:
@@ -86,7 +103,7 @@ _TELLING = ("number", "origination id", "network", "user agent", "codecs")
 
 @dataclass(slots=True)
 class Lesson:
-    """One thing learned about a call: how it ended, or a person's verdict on it. Never changed once made."""
+    """One thing learned about a call: how it ended, or a person's label on it. Never changed once made."""
 
     id: str
     """The decision's."""
@@ -99,6 +116,8 @@ class Lesson:
     weight: float = 1.0
     callee: str | None = None
     began: float | None = None
+    remote: bool = False
+    """It is another node's."""
 
     def to_json(self) -> dict[str, Any]:
         outcome = self.outcome and {name: getattr(self.outcome, name) for name in Outcome.__slots__}

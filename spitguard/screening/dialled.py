@@ -75,8 +75,14 @@ class Dialled:
                         return True
         return False
 
+    def forget(self, before: float) -> None:
+        for table in (self._numbers, self._local, self._pairs):
+            for key in [key for key, at in dict.items(table) if at < before]:
+                del table[key]
+
     def dump(self) -> dict[str, Any]:
-        return {"dialled": dict(self._numbers), "local": dict(self._local), "pairs": dict(self._pairs)}
+        tables = {"dialled": self._numbers, "local": self._local, "pairs": self._pairs}
+        return {name: dict(dict.items(table)) for name, table in tables.items()}
 
     def restore(self, state: dict[str, Any]) -> None:
         self._numbers = _Latest(state["dialled"])

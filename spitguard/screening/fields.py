@@ -1,4 +1,4 @@
-"""A call as the Gatekeeper sees it: who calls whom, and the 16 fields that the learner compares.
+"""A call as the Gatekeeper sees it: who calls whom, and the fields that the learner compares.
 
 A field is "" when it was seen to be absent, and None when it is not known, as in a call record.
 """
@@ -43,7 +43,7 @@ LABELS = {
 SCHEMA = Schema(tuple(LABELS))
 
 _SERIAL = re.compile(r"\+?\(?[0-9][0-9 ().-]{3,}[0-9]")
-_UNKNOWN_PATH: Context = (None,) * 8
+_UNKNOWN_PATH: Context = (None,) * (len(LABELS) - 1 - SCHEMA.names.index("history"))
 
 
 @dataclass(slots=True)

@@ -9,7 +9,9 @@ from collections.abc import Hashable
 from dataclasses import asdict
 from typing import Any
 
-from spitguard.bandit.policy import Action, Context, Outcome, Policy
+from spitguard.bandit.actions import CHEAPEST_TEST
+from spitguard.bandit.policy import Action, Choice, Context, Explanation, Outcome, Policy
+from spitguard.screening import format_1
 from spitguard.screening.campaigns import Campaigns
 from spitguard.screening.decision import Decision, Lesson
 from spitguard.screening.drift.agreement import AgreementDetector
@@ -31,7 +33,8 @@ from spitguard.sip.message import Message, SipError, parse
 log = logging.getLogger(__name__)
 
 _DRIFT_EVENTS_KEPT = 100
-_FAULT = "fault", Action.ALLOW, "screening failed, and a call that cannot be screened rings"
+_FAULT = Ruling("fault", Action.ALLOW, "screening failed, and a call that cannot be screened rings")
+_FORMAT = 2
 
 
 class Gatekeeper:
@@ -40,6 +43,8 @@ class Gatekeeper:
     def __init__(self, settings: Settings | None = None, policy: Policy | None = None) -> None:
         self.settings = settings = settings or Settings()
         self.policy = make_policy(settings.policy, settings.reward) if policy is None else policy
+        self._idle_policies: dict[str, Policy] = {}
+        """Those that were in use before, kept for when they are again."""
         self.faults = 0
         """How often deciding or learning raised an exception."""
         self.observers: list[Observer] = []
@@ -83,13 +88,17 @@ class Gatekeeper:
     def report(self, decision_id: str, outcome: Outcome, now: float | None = None) -> bool:
         """Learn how a call ended. False, and nothing learned, if it is unknown or was reported before."""
         now = _time(now)
-        decision = self._pending.take(decision_id)
-        if decision and decision.rule in (None, "forced"):
-            self._take_in(lesson_of(decision, outcome, now), decision)
-        return decision is not None
+        awaited = self._pending.take(decision_id)
+        if awaited and awaited.context is not None:
+            action = action_taken(awaited.action, outcome)
+            lesson = Lesson(
+                decision_id, now, awaited.context, action, outcome, None, 1.0, awaited.callee, awaited.at
+            )
+            self._take_in(lesson, awaited.choice)
+        return awaited is not None
 
     def feedback(self, decision_id: str, context: Context, spam: bool, now: float | None = None) -> None:
-        """Learn a person's verdict on a call, which may have ended long ago."""
+        """Learn a person's label on a call, which may have ended long ago."""
         self._take_in(Lesson(decision_id, _time(now), tuple(context), spam=spam), None)
 
     def note_outbound(
@@ -126,35 +135,70 @@ class Gatekeeper:
         """Take in a lesson from a journal or from another node. No observer will hear of it."""
         self._learn(lesson, None)
 
-    def pending(self, decision_id: str) -> Decision | None:
-        return self._pending.get(decision_id)
+    def recount(
+        self, context: Context, caller: str | None, callee: str | None, at: float, history: bool = True
+    ) -> None:
+        """Count again a call that the learner decided, and that the state it was restored from lacks."""
+        if history:
+            self._history.see(caller, callee, at)
+        self.policy.count(context, at)
+
+    def forget(self, before: float, now: float | None = None) -> None:
+        """Drop all that names a caller or a line, and was last seen before that time."""
+        for policy in (self.policy, *self._idle_policies.values()):
+            policy.forget(before)
+        self._history.forget(before)
+        self._campaigns.forget(before)
+        self._rules.forget(before, _time(now))
+        self.drift_events = [event for event in self.drift_events if event.at >= before]
 
     def campaigns(self) -> list[Campaign]:
         return self._campaigns.spam()
 
     def dump(self) -> dict[str, Any]:
-        """All that was learned, as JSON data. The lists and pending calls are not part of it."""
+        """All that was learned, as JSON data. The lists and pending calls are not part of it.
+
+        Another thread may call it while calls go on, and then gets some of what they teach meanwhile.
+        """
+        policies = self._idle_policies | {self.settings.policy: self.policy}
         return {
-            "policies": {self.settings.policy: self.policy.dump()},
+            "format": _FORMAT,
+            "policies": {name: policy.dump() for name, policy in policies.items()},
             "history": self._history.dump(),
             "rules": self._rules.dump(),
             "campaigns": self._campaigns.dump(),
             "drift": list(map(asdict, self.drift_events)),
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
-        if self.settings.policy in state["policies"]:
-            self.policy.restore(state["policies"][self.settings.policy])
+    def restore(self, state: dict[str, Any]) -> bool:
+        """Take up what `dump` gave, in any release. False if it has nothing for the policy in use."""
+        state = state if "format" in state else format_1.by_name(state)
         self._history.restore(state["history"])
         self._rules.restore(state["rules"])
         self._campaigns.restore(state["campaigns"])
         self.drift_events = [DriftEvent(**event) for event in state["drift"]]
+        return self.settings.policy in [
+            name for name in state["policies"] if self._restore_policy(name, state)
+        ]
+
+    def _restore_policy(self, name: str, state: dict[str, Any]) -> bool:
+        in_use = name == self.settings.policy
+        policy = self.policy if in_use else make_policy(name, self.settings.reward)
+        untouched = policy.dump()
+        try:
+            policy.restore(state["policies"][name])
+        except (KeyError, TypeError, ValueError):  # it was saved by another model
+            policy.restore(untouched)
+            return False
+        if not in_use:
+            self._idle_policies[name] = policy
+        return True
 
     def _decide(self, call: IncomingCall, request: Hashable, now: float | None) -> Decision:
         now = _time(now)
         ruling = self._rules.judge(call, now)
         earlier = self._pending.repeated(request, now)
-        if earlier and (earlier.rule == ruling.rule if ruling else earlier.choice):
+        if earlier and (earlier.rule == ruling.rule if ruling else earlier.by_learner):
             return earlier
         decision = Decision(
             f"{int(now * 1000):011x}{next(self._serials):x}",
@@ -168,12 +212,12 @@ class Gatekeeper:
             (),
         )
         if ruling:
-            decision.context = call.context(None)
-            decision.rule, decision.action, decision.why = ruling
+            decision.context, choice = call.context(None), None
+            _settle(decision, ruling)
         else:
-            self._ask_policy(call, decision)
+            choice = self._ask_policy(call, decision)
         self._note_if_outbound(call, ruling, now)
-        self._pending.add(decision, request)
+        self._pending.add(decision, choice, request)
         for observer in self.observers:
             observer.decided(decision)
         return decision
@@ -184,11 +228,12 @@ class Gatekeeper:
         elif may_be_from_inside(call):
             self.note_outbound(call.caller, call.dialled, now, presumed=True)
 
-    def _ask_policy(self, call: IncomingCall, decision: Decision) -> None:
+    def _ask_policy(self, call: IncomingCall, decision: Decision) -> Choice | None:
         try:
             now = decision.at
             decision.context = context = call.context(self._history.see(call.caller, call.callee, now))
-            decision.choice = choice = self.policy.decide(context, now)
+            decision.evidence = choice = self.policy.decide(context, now)
+            decision.suspicion, decision.probability = choice.suspicion, choice.probability
             decision.action, decision.campaign = choice.action, self._campaigns.of(choice)
             if self.settings.drift != "off":
                 if event := self._divergence.see(context, now):
@@ -196,11 +241,13 @@ class Gatekeeper:
                 if event := self._agreement.see(context, choice.suspicion, now):
                     self._drifted(event)
             if force := self.settings.force:
-                decision.rule, decision.action, decision.why = "forced", Action(force), f"{force} is forced"
+                _settle(decision, Ruling("forced", Action(force), f"{force} is forced"))
+            return choice
         except Exception:
             self._count_fault()
             decision.context = call.context(None)
-            decision.rule, decision.action, decision.why = _FAULT
+            _settle(decision, _FAULT)
+            return None
 
     def _drifted(self, event: DriftEvent) -> None:
         self.drift_events = [*self.drift_events, event][-_DRIFT_EVENTS_KEPT:]
@@ -209,15 +256,16 @@ class Gatekeeper:
         for observer in self.observers:
             observer.drifted(event)
 
-    def _take_in(self, lesson: Lesson, decision: Decision | None) -> None:
-        self._learn(lesson, decision)
+    def _take_in(self, lesson: Lesson, choice: Choice | None) -> None:
+        self._learn(lesson, choice)
         for observer in self.observers:
             observer.learned(lesson)
 
-    def _learn(self, lesson: Lesson, decision: Decision | None) -> None:
+    def _learn(self, lesson: Lesson, choice: Choice | None) -> None:
         try:
             if lesson.outcome:
-                choice = decision.choice if decision else self.policy.recall(lesson.context, lesson.at)
+                if not choice and (choice := self.policy.recall(lesson.context, lesson.at)):
+                    choice.remote = lesson.remote
                 self.policy.learn(
                     lesson.context, lesson.action, lesson.outcome, lesson.at, choice, lesson.weight
                 )
@@ -235,14 +283,16 @@ class Gatekeeper:
             log.exception("fault %d inside screening", self.faults)
 
 
-def lesson_of(decision: Decision, outcome: Outcome, now: float) -> Lesson:
+def action_taken(decided: Action, outcome: Outcome) -> Action:
     """A call that took no test, whatever was decided, tells only what an allowed call does."""
-    action = Action.ALLOW if outcome.passed is None else decision.action
-    if outcome.passed is not None and action is Action.ALLOW:
-        action = Action.PRESS_DIGIT  # the caller of `report` ran a test of its own accord
-    return Lesson(
-        decision.id, now, decision.context, action, outcome, None, 1.0, decision.callee, decision.at
-    )
+    if outcome.passed is None:
+        return Action.ALLOW
+    return CHEAPEST_TEST if decided is Action.ALLOW else decided  # a test of the reporter's own accord
+
+
+def _settle(decision: Decision, ruling: Ruling) -> None:
+    decision.rule, decision.action, decision.probability = ruling.rule, ruling.action, 1.0
+    decision.evidence = Explanation(note=ruling.why)
 
 
 def _as_invite(invite: bytes | Message) -> Message:

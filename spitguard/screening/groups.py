@@ -3,7 +3,7 @@
 import math
 from bisect import bisect
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -17,6 +17,7 @@ _CALLS_KEPT, _TIMES_KEPT = 32, 128
 _GAP_EDGES = [2.0**power for power in range(-4, 18)]
 _LONGEST_PATTERN = 4
 _SHARED = 0.8
+_COUNTS = ("id", "first_seen", "calls", "tested", "failed", "timed", "short")
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,14 @@ class Cluster:
     def __init__(self, name: str, at: float) -> None:
         self.id, self.first_seen = name, at
         self.calls = self.tested = self.failed = self.timed = self.short = 0
-        self._latest: deque[tuple[Context, str | None]] = deque(maxlen=_CALLS_KEPT)
+        self._latest: deque[tuple[Context, str | None, float]] = deque(maxlen=_CALLS_KEPT)
         self._times: deque[float] = deque(maxlen=_TIMES_KEPT)
 
     def add(self, lesson: Lesson) -> None:
         outcome = lesson.outcome
         assert outcome
         self.calls += 1
-        self._latest.append((lesson.context, lesson.callee))
+        self._latest.append((lesson.context, lesson.callee, lesson.at))
         self._times.append(lesson.began or lesson.at)
         if outcome.passed is not None:
             self.tested += 1
@@ -64,7 +65,7 @@ class Cluster:
             self.short += outcome.talk_seconds < SHORT_SECONDS
 
     def describe(self) -> Campaign:
-        contexts, lines = zip(*self._latest, strict=True)
+        contexts, lines, _ = zip(*self._latest, strict=True)
         count, times = len(contexts), sorted(self._times)
         columns = dict(zip(SCHEMA.names, zip(*contexts, strict=True), strict=True))
         typical = {name: Counter(column).most_common(1)[0] for name, column in columns.items()}
@@ -84,16 +85,23 @@ class Cluster:
             self.failed,
         )
 
+    def outlasts(self, before: float) -> bool:
+        """Forget the calls from before that time, and say whether any is left."""
+        if kept := [call for call in self._latest if call[2] >= before]:
+            self._latest = deque(kept, _CALLS_KEPT)
+        return bool(kept)
+
     def dump(self) -> dict[str, Any]:
-        return vars(self) | {"_latest": list(self._latest), "_times": list(self._times)}
+        counts = {name: getattr(self, name) for name in _COUNTS}
+        return counts | {"latest": list(self._latest), "times": list(self._times)}
 
     @classmethod
-    def restored(cls, state: dict[str, Any]) -> "Cluster":
-        group = cls(state["id"], state["first_seen"])
-        vars(group).update({name: value for name, value in state.items() if not name.startswith("_")})
-        group._latest.extend((tuple(context), line) for context, line in state["_latest"])
-        group._times.extend(state["_times"])
-        return group
+    def restored(cls, state: dict[str, Any], read: Callable[[Any], Context]) -> "Cluster":
+        cluster = cls(state["id"], state["first_seen"])
+        vars(cluster).update({name: state[name] for name in _COUNTS})
+        cluster._latest.extend((read(context), line, at) for context, line, at in state["latest"])
+        cluster._times.extend(state["times"])
+        return cluster
 
 
 def corrected_entropy(symbols: Sequence[int]) -> float:

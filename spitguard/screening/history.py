@@ -1,16 +1,18 @@
 """How each number has called before, in a few words: the `history` field."""
 
 from collections import OrderedDict
+from operator import itemgetter
 from typing import Any
 
 KINDS = ("first call", "redial", "same line", "regular", "other lines", "many lines", "rapid")
-FIRST, REDIAL, SAME, REGULAR, OTHER, MANY, RAPID = KINDS
+FIRST, REDIAL, SAME, REPEAT, OTHER, MANY, RAPID = KINDS
 
 _NUMBERS_KEPT = 20_000
 _LINES_KEPT = 16
 _SOON_SECONDS, _SOON_CALLS = 600, 20
 _RAPID_FROM, _RAPID_UP_TO = 5, 8
 
+_COLUMNS = ("last_at", "last_call", "hurried", "new_lines", "known_lines", "lines")
 _Record = tuple[float, int, int, int, int, tuple[str | None, ...]]
 """When it last called, by the clock and in the site's calls; how often soon after the call before, how often
 a line new to it, and how often a known one; and those lines."""
@@ -42,21 +44,27 @@ class History:
             hurry -= 1
         if callee not in lines:
             new, lines = new + 1, (callee, *lines[: _LINES_KEPT - 1])
-            kind = REGULAR if again >= max(new, 2) else OTHER
+            kind = REPEAT if again >= max(new, 2) else OTHER
         elif soon and not (new or again):
             kind = REDIAL  # dialling twice does not make a repeat caller
         else:
             again += 1
-            kind = REGULAR if again >= 2 else SAME
+            kind = REPEAT if again >= 2 else SAME
         callers[caller] = now, calls, hurry, new, again, lines
         if new >= 5 and new > 2 * again + 3:
             return MANY
         return RAPID if hurry >= _RAPID_FROM else kind
 
+    def forget(self, before: float) -> None:
+        for caller in [caller for caller, record in self._callers.items() if record[0] < before]:
+            del self._callers[caller]
+
     def dump(self) -> dict[str, Any]:
-        return {"calls": self._calls, "callers": dict(self._callers)}
+        return {"calls": self._calls, "columns": _COLUMNS, "callers": dict(self._callers)}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._calls = state["calls"]
-        for caller, (last, last_call, hurry, new, again, lines) in state["callers"].items():
+        self._calls, self._callers = state["calls"], OrderedDict()
+        pick = itemgetter(*map(list(state["columns"]).index, _COLUMNS))
+        for caller, row in state["callers"].items():
+            last, last_call, hurry, new, again, lines = pick(row)
             self._callers[caller] = last, last_call, hurry, new, again, tuple(lines)

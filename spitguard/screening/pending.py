@@ -2,11 +2,26 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable
+from typing import NamedTuple
 
+from spitguard.bandit.policy import Action, Choice, Context
 from spitguard.screening.decision import Decision
 
 RETRANSMISSION_SECONDS = 32.0
 """RFC 3261's timer B: no copy of an INVITE is sent later than this."""
+KEPT_WHOLE = 10_000
+"""Of older decisions, most of which will never be reported, only what a lesson needs is kept."""
+
+
+class Awaited(NamedTuple):
+    """What it takes to learn from a call's outcome."""
+
+    at: float
+    action: Action
+    callee: str | None
+    context: Context | None
+    """None for a call that teaches nothing."""
+    choice: Choice | None = None
 
 
 class Pending:
@@ -14,30 +29,34 @@ class Pending:
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._by_id: OrderedDict[str, tuple[Decision, Hashable]] = OrderedDict()
+        self._recent: OrderedDict[str, tuple[Decision, Choice | None, Hashable]] = OrderedDict()
         self._by_request: dict[Hashable, Decision] = {}
+        self._older: OrderedDict[str, Awaited] = OrderedDict()
 
     def __len__(self) -> int:
-        return len(self._by_id)
+        return len(self._recent) + len(self._older)
 
-    def add(self, decision: Decision, request: Hashable) -> None:
-        self._by_id[decision.id] = decision, request
+    def add(self, decision: Decision, choice: Choice | None, request: Hashable) -> None:
+        self._recent[decision.id] = decision, choice, request
         if request is not None:
             self._by_request[request] = decision
-        if len(self._by_id) > self._limit:
-            self.take(next(iter(self._by_id)))
-
-    def get(self, decision_id: str) -> Decision | None:
-        held = self._by_id.get(decision_id)
-        return held[0] if held else None
+        if len(self._recent) > KEPT_WHOLE:
+            awaited = self.take(oldest := next(iter(self._recent)))
+            if awaited and awaited.action is not Action.REJECT:
+                self._older[oldest] = awaited._replace(choice=None)
+        if len(self._recent) + len(self._older) > self._limit:
+            self.take(next(iter(self._older or self._recent)))
 
     def repeated(self, request: Hashable, now: float) -> Decision | None:
         """The decision on the same request, if that is so recent that this one is a copy of it."""
         decision = self._by_request.get(request)
         return decision if decision and abs(now - decision.at) <= RETRANSMISSION_SECONDS else None
 
-    def take(self, decision_id: str) -> Decision | None:
-        decision, request = self._by_id.pop(decision_id, (None, None))
-        if decision and self._by_request.get(request) is decision:
+    def take(self, decision_id: str) -> Awaited | None:
+        if not (held := self._recent.pop(decision_id, None)):
+            return self._older.pop(decision_id, None)
+        decision, choice, request = held
+        if self._by_request.get(request) is decision:
             del self._by_request[request]
-        return decision
+        context = decision.context if decision.by_learner else None
+        return Awaited(decision.at, decision.action, decision.callee, context, choice)

@@ -2,7 +2,7 @@
 
 from spitguard.bandit.balls import View
 from spitguard.bandit.cmabfas import Cmabfas
-from spitguard.bandit.design import Design, Standing
+from spitguard.bandit.design import CallerPrior, Design
 from spitguard.bandit.learner import BallLearner
 from spitguard.bandit.policy import Context, Policy
 from spitguard.bandit.reward import Reward
@@ -10,29 +10,29 @@ from spitguard.screening import history
 from spitguard.screening.fields import SCHEMA
 
 _NAME, _ATTESTATION, _HISTORY = map(SCHEMA.names.index, ("name", "attestation", "history"))
-_NOTICE = {
-    "A": {history.FIRST: 0.05, history.REGULAR: 0.9}
+_ROBOCALL = {
+    "A": {history.FIRST: 0.05, history.REPEAT: 0.9}
     | dict.fromkeys((history.REDIAL, history.SAME, history.OTHER), 0.6),
-    "B": {history.OTHER: 0.2, history.SAME: 0.4, history.REGULAR: 0.8},
-    "": {history.REGULAR: 0.5},
+    "B": {history.OTHER: 0.2, history.SAME: 0.4, history.REPEAT: 0.8},
+    "": {history.REPEAT: 0.5},
     "unnamed": {},
 }
 """The chance that a wanted call is a recording, for a named caller, by attestation and history.
 
 A call record does not say, and counts as B. Much of the world signs no call.
 """
-_POWERS = {history.SAME: 0.3, history.REGULAR: 0.3, history.RAPID: 0.7}
-_STANDINGS = {
+_POWERS = {history.SAME: 0.3, history.REPEAT: 0.3, history.RAPID: 0.7}
+_CALLER_PRIORS = {
     kind: {
-        level: Standing(number, _POWERS.get(kind or "", 1.0), chances.get(kind or "", 0.0))
-        for level, chances in _NOTICE.items()
+        level: CallerPrior(number, _POWERS.get(kind or "", 1.0), chances.get(kind or "", 0.0))
+        for level, chances in _ROBOCALL.items()
     }
     for number, kind in enumerate((*history.KINDS, None))
 }
 
 
-def _standing(context: Context) -> Standing:
-    by_level = _STANDINGS.get(context[_HISTORY]) or _STANDINGS[None]
+def _caller_prior(context: Context) -> CallerPrior:
+    by_level = _CALLER_PRIORS.get(context[_HISTORY]) or _CALLER_PRIORS[None]
     if not context[_NAME]:
         return by_level["unnamed"]
     attestation = context[_ATTESTATION]
@@ -53,8 +53,8 @@ DESIGN = Design(
         View(_places("locality", "attestation", "history", "signer", "network"), 2.0, "rate", 0.5),
         View(_places("network", "domain", "user_agent", "codecs"), 20.0, "burst", 0.3),
     ),
-    standing=_standing,
-    histories=len(_STANDINGS),
+    caller_prior=_caller_prior,
+    histories=(*history.KINDS, "unknown"),
 )
 
 

@@ -1,5 +1,6 @@
 """The rules that come before the learner. A call that one of them settles teaches nothing."""
 
+import math
 import re
 from typing import Any, NamedTuple
 
@@ -49,7 +50,7 @@ class Rules:
         self._home = f"+{plans.plan_of(settings.region).country_code}"
         self._outside_line = None if settings.outside_line is None else tuple(settings.outside_line)
         self._dialled = Dialled(settings.region, self._outside_line)
-        self._emergencies: dict[str, float] = {}
+        self._set_emergencies({})
 
     def judge(self, call: IncomingCall, now: float) -> Ruling | None:
         return (
@@ -75,16 +76,22 @@ class Rules:
         if self._is_emergency(callee):
             # An extension does not tell which of our numbers the call showed, so any may be called back.
             line = line if line and _is_own_number(line) else _EVERY_LINE
-            self._emergencies[line] = max(now, self._emergencies.get(line, now))
+            self._set_emergencies(self._emergencies | {line: max(now, self._emergencies.get(line, now))})
         else:
             self._dialled.note(line, callee, now, presumed)
+
+    def forget(self, before: float, now: float) -> None:
+        """What was dialled is kept for as long as it lets calls ring."""
+        self._dialled.forget(min(before, now - self._settings.dialled_days * 86_400))
+        closed = min(before, now - self._settings.emergency_minutes * 60)
+        self._set_emergencies({line: at for line, at in self._emergencies.items() if at >= closed})
 
     def dump(self) -> dict[str, Any]:
         return self._dialled.dump() | {"emergencies": dict(self._emergencies)}
 
     def restore(self, state: dict[str, Any]) -> None:
         self._dialled.restore(state)
-        self._emergencies = dict(state["emergencies"])
+        self._set_emergencies(dict(state["emergencies"]))
 
     def _always_rings(self, call: IncomingCall, now: float) -> Ruling | None:
         source = call.source
@@ -116,9 +123,17 @@ class Rules:
         return any(map(self._opted_out.match, lines))
 
     def _after_emergency(self, call: IncomingCall, now: float) -> bool:
-        since = now - self._settings.emergency_minutes * 60
-        self._emergencies = {line: at for line, at in self._emergencies.items() if at >= since}
-        return any(line in self._emergencies for line in (_EVERY_LINE, *self._lines(call)))
+        """Windows are left for `forget` to drop, so that a clock which is wrong for a moment closes none."""
+        window = self._settings.emergency_minutes * 60
+        if self._last_emergency > now + window:  # dialled while the clock was ahead
+            self._set_emergencies({line: min(at, now) for line, at in self._emergencies.items()})
+        if self._last_emergency < now - window:
+            return False
+        lines = _EVERY_LINE, *self._lines(call)
+        return any(self._emergencies.get(line, -math.inf) >= now - window for line in lines)
+
+    def _set_emergencies(self, times: dict[str, float]) -> None:
+        self._emergencies, self._last_emergency = times, max(times.values(), default=-math.inf)
 
     def _lines(self, call: IncomingCall) -> list[str]:
         """The line called. A trunk may put an account in the Request-URI, and the number in a header."""

@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from spitguard.bandit.actions import ARMS, Action
 from spitguard.bandit.reward import Reward
 from spitguard.screening import lists, numbers
 from spitguard.strict import StrictModel
@@ -41,6 +42,15 @@ def _dial_prefix(text: str) -> str:
     return text
 
 
+def _one_of(*names: str) -> AfterValidator:
+    def check(given: str) -> str:
+        if given not in names:
+            raise ValueError(f"{given!r} is not one of {', '.join(names)}")
+        return given
+
+    return AfterValidator(check)
+
+
 class Settings(StrictModel):
     region: Annotated[str, AfterValidator(numbers.known_region)] = Field(
         "US", description="The country whose way of writing numbers applies, as a two-letter code."
@@ -60,7 +70,7 @@ class Settings(StrictModel):
     allow: list[str] = Field([], description="Numbers, or prefixes ending in `*`, that always ring.")
     block: list[str] = Field([], description="Numbers, or prefixes ending in `*`, that are rejected.")
     opted_out: list[str] = Field([], description="Our lines, or prefixes of them, that are never screened.")
-    withheld: Literal["learn", "allow", "press_digit", "enter_code", "reject"] = Field(
+    withheld: Annotated[str, _one_of("learn", *Action)] = Field(
         "learn", description="What callers with no number meet. `learn` leaves it to the learner."
     )
     emergency_numbers: list[str] = Field(
@@ -74,7 +84,12 @@ class Settings(StrictModel):
     emergency_minutes: float = Field(
         120, gt=0, description="How long every call to a line rings after it dialled an emergency number."
     )
-    dialled_days: float = Field(180, ge=0, description="How long a number rings after a line dialled it.")
+    dialled_days: float = Field(
+        180,
+        ge=0,
+        description="How long a number rings after a line dialled it. When not set, no longer than a "
+        "`store.retention_days` that is.",
+    )
     redress: str | None = Field(
         None,
         description="Where a blocked caller can complain: an https address, an E.164 number or an email. "
@@ -83,7 +98,7 @@ class Settings(StrictModel):
     redress_location: Literal["RLN", "RPN"] = Field(
         "RLN", description="Who blocked, for 603+: RLN for the callee's provider, RPN for a private network."
     )
-    force: Literal["allow", "press_digit", "enter_code"] | None = Field(
+    force: Annotated[str, _one_of(*ARMS)] | None = Field(
         None, description="Takes the place of the learner's choice, to try a test. Rules still come first."
     )
     policy: Literal["balls", "cmabfas"] = Field(

@@ -34,8 +34,7 @@ class Service(NamedTuple):
 
 @asynccontextmanager
 async def started(config: Config, simulated: bool = False) -> AsyncIterator[Service]:
-    gate, health = Gatekeeper(config.screening), Health()
-    gate.trust(config.trunks([]))
+    gate, health = Gatekeeper(config.gate_settings), Health()
     async with AsyncExitStack() as stack:
         directory = config.store.directory or default_directory()
         store = await stack.enter_async_context(writing_state(directory, config.store, gate, health))

@@ -41,6 +41,17 @@ class Config(StrictModel):
         self.fleet.check_key(self.screening.fleet_key)
         return self
 
+    @property
+    def gate_settings(self) -> Settings:
+        """`screening`, with what the other sections say of it."""
+        changes: dict[str, Any] = {"trunks": self.trunks([])}
+        if (
+            "retention_days" in self.store.model_fields_set
+            and "dialled_days" not in self.screening.model_fields_set
+        ):
+            changes["dialled_days"] = min(self.screening.dialled_days, self.store.retention_days)
+        return self.screening.model_copy(update=changes)
+
     def trunks(self, next_hop: list[str]) -> list[str]:
         """Whoever may send us calls brings outside ones, unless the settings call them internal."""
         screening = self.screening

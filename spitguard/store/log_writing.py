@@ -8,7 +8,8 @@ from typing import Any
 
 import orjson
 
-from spitguard.bandit.policy import TESTS, Action, Outcome
+from spitguard.bandit.actions import TESTS
+from spitguard.bandit.policy import Action, Outcome
 from spitguard.screening.decision import Decision
 from spitguard.store.database import execute_rows
 

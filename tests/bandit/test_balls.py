@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from spitguard import Outcome
 from spitguard.bandit import balls
 from spitguard.bandit.cmabfas import Cmabfas
-from spitguard.bandit.index import BallIndex
-from spitguard.bandit.metric import mismatches
+from spitguard.bandit.hamming import BallIndex, distance
 from spitguard.bandit.reward import Reward
 from spitguard.screening.fields import SCHEMA
 from spitguard.screening.policies import DESIGN, make_policy
@@ -21,23 +20,23 @@ calls = st.lists(st.tuples(known, st.booleans()), min_size=20, max_size=120)
 
 @given(known, known, known)
 def test_the_distance_is_a_metric(a, b, c):
-    assert (mismatches(a, b) == 0) == (a == b)
-    assert mismatches(a, b) == mismatches(b, a)
-    assert mismatches(a, c) <= mismatches(a, b) + mismatches(b, c)
+    assert (distance(a, b) == 0) == (a == b)
+    assert distance(a, b) == distance(b, a)
+    assert distance(a, c) <= distance(a, b) + distance(b, c)
 
 
 def test_fields_that_are_not_known_do_not_make_calls_alike():
-    assert mismatches((None, "a"), (None, "a")) == 1
+    assert distance((None, "a"), (None, "a")) == 1
 
 
 @given(st.lists(st.tuples(partly_known, st.integers(0, 16)), max_size=30), partly_known, st.integers(0, 30))
 def test_the_index_finds_what_the_metric_does(added, call, removed):
     index = BallIndex(16)
     for slot, (centre, radius) in enumerate(added):
-        index.add(slot, centre, 16 - radius)
+        index.add(slot, centre, radius)
     for slot, (centre, radius) in enumerate(added[:removed]):
-        index.remove(slot, centre, 16 - radius)
-    inside = [slot for slot, (centre, radius) in enumerate(added) if mismatches(centre, call) <= radius]
+        index.remove(slot, centre, radius)
+    inside = [slot for slot, (centre, radius) in enumerate(added) if distance(centre, call) <= radius]
     assert sorted(index.holding(call)) == [slot for slot in inside if slot >= removed]
 
 
@@ -60,9 +59,9 @@ def test_cmabfas_balls_nest_keep_apart_and_count_each_call(traffic):
         for ball in cover.balls[1:]:
             parent = by_id[ball.parent]
             assert ball.radius == parent.radius / 2
-            assert mismatches(ball.centre, parent.centre) <= 16 * parent.radius
+            assert distance(ball.centre, parent.centre) <= 16 * parent.radius
         for a, b in combinations(cover.balls, 2):
-            assert a.level != b.level or mismatches(a.centre, b.centre) > 16 * a.radius
+            assert a.level != b.level or distance(a.centre, b.centre) > 16 * a.radius
 
 
 @given(calls)
@@ -73,10 +72,10 @@ def test_our_balls_nest_keep_apart_and_count_each_call(traffic):
         if ball.parent is not None:
             parent = views[ball.parent]
             pairs = [pair for pair in zip(parent.centre, ball.centre, strict=True) if pair[0] is not None]
-            assert mismatches(*zip(*pairs, strict=True)) <= parent.radius
+            assert distance(*zip(*pairs, strict=True)) <= parent.radius
             assert parent.radius or parent.calls >= ball.calls or ball.radius
     for a, b in combinations([ball for ball in views if ball.radius], 2):
-        assert a.radius != b.radius or mismatches(a.centre, b.centre) > a.radius
+        assert a.radius != b.radius or distance(a.centre, b.centre) > a.radius
     assert sum(ball.calls for ball in views if ball.centre[0] and not ball.radius) == len(traffic)
 
 
@@ -88,3 +87,16 @@ def test_pruning_bounds_the_balls_and_spares_a_verdict(monkeypatch):
     play(policy, [((str(n),) * 16, n % 2) for n in range(600)])
     assert policy.size <= 50 * len(DESIGN.views) + 5
     assert policy.decide(marked, 0).action != "allow"
+
+
+@given(
+    st.integers(1, 40).flatmap(
+        lambda n: st.tuples(*[st.tuples(*[st.sampled_from(["a", "b", None])] * n)] * 2)
+    ),
+    st.integers(0, 40),
+)
+def test_the_index_takes_any_number_of_fields(pair, radius):
+    centre, call = pair
+    index, radius = BallIndex(len(call)), min(radius, len(call))
+    index.add(3, centre, radius)
+    assert index.holding(call) == [3] * (distance(centre, call) <= radius)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from spitguard import Action, Gatekeeper, Outcome, Settings
-from spitguard.bandit.policy import ARMS
+from spitguard.bandit.actions import ARMS
 from spitguard.bandit.reward import Reward
 from spitsim.contenders import ABLATIONS, DEFAULT, contender
 from spitsim.runner import run

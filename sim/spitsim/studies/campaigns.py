@@ -9,8 +9,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from spitguard import Action, Decision
 from spitguard.files.report import Table
+from spitguard.screening.decision import Lesson
 from spitguard.screening.fields import SCHEMA
-from spitguard.screening.gatekeeper import lesson_of
 from spitguard.screening.groups import Cluster
 from spitsim.calls import SimulatedCall
 from spitsim.runner import run
@@ -48,7 +48,17 @@ class _Watcher:
         self.live[spam, decision.campaign is not None] += 1
         if key := decision.context[_ORIGINATION] or decision.context[_PREFIX]:
             group = self._groups.setdefault(key, Cluster(key, call.at))
-            group.add(lesson_of(decision, call.outcome(Action.ALLOW), call.at))
+            group.add(
+                Lesson(
+                    decision.id,
+                    call.at,
+                    decision.context,
+                    decision.action,
+                    call.outcome(Action.ALLOW),
+                    callee=decision.callee,
+                    began=decision.at,
+                )
+            )
             self._counts[key].update(spam=spam, listed=decision.caller in self._reported)
         if spam and decision.caller and call.label_luck < _REPORTED:
             self._reported.add(decision.caller)

@@ -5,11 +5,10 @@ import secrets
 from collections.abc import Callable
 from contextlib import suppress
 
-from spitguard.bandit.policy import Action
+from spitguard.bandit.actions import TESTS, Action
 from spitguard.media.prompts import Prompts
 from spitguard.service.calls.audio import Audio
 
-DIGITS = {Action.PRESS_DIGIT: 1, Action.ENTER_CODE: 4}
 TRIES = 2
 
 
@@ -56,7 +55,7 @@ async def challenge(audio: Audio, prompts: Prompts, test: Action, patience: floa
     """
     await audio.play(prompts[test])
     for tries_left in reversed(range(TRIES)):
-        attempt = Attempt(DIGITS[test], on_pass=audio.hush)
+        attempt = Attempt(TESTS[test].digits, on_pass=audio.hush)
         audio.on_key = attempt.press
         await audio.play(*[prompts[digit] for digit in attempt.code])
         await attempt.wait(patience)

@@ -4,7 +4,6 @@ import { get, post } from "./api.js";
 import { el, empty, fill, muted, pairs, toast } from "./dom.js";
 import { RESULTS, fieldName, length, when } from "./words.js";
 
-const ACTIONS = { allow: "Let it ring", press_digit: "Ask for a digit", enter_code: "Ask for a code" };
 const dialog = document.querySelector("dialog");
 dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
 
@@ -48,7 +47,7 @@ async function explain(id, done) {
   const witness = ({ text, weight }) =>
     el("li", {}, el("span", { class: `badge ${weight > 0 ? "stopped" : "rang"}` },
       weight > 0 ? "For a test" : "For ringing"), " ", text);
-  const reward = ([action, seconds]) => [ACTIONS[action], `${Math.round(seconds)} s`];
+  const reward = ([action, seconds]) => [action === "allow" ? "Let it ring" : `Test: ${action.replaceAll("_", " ")}`, `${Math.round(seconds)} s`];
   const known = Object.entries(fields).filter(([, value]) => value);
   const campaign = call.campaign && el("a", { href: `#calls?campaign=${call.campaign}` }, call.campaign);
   fill(dialog, el("article", {},

@@ -1,0 +1,33 @@
+"""What can be done with a call. The table of tests is the one place that lists them."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Action(StrEnum):
+    ALLOW = "allow"
+    PRESS_DIGIT = "press_digit"
+    ENTER_CODE = "enter_code"
+    REJECT = "reject"
+
+
+class Test(NamedTuple):
+    title: str
+    """As in "the cost of the one-key test"."""
+    asks: str
+    """As in "asked to press a digit"."""
+    cost: float
+    """The default, in seconds."""
+    digits: int
+    """How many are spoken, for the caller to repeat."""
+
+
+TESTS = {
+    Action.PRESS_DIGIT: Test("one-key", "press a digit", 20.0, 1),
+    Action.ENTER_CODE: Test("code", "enter a code", 35.0, 4),
+}
+"""The cheapest first. Each has a prompt of its name, and a setting NAME_cost."""
+
+ARMS = (Action.ALLOW, *TESTS)
+"""What a policy may choose. Only a rule can reject."""
+CHEAPEST_TEST = ARMS[1]
