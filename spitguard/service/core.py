@@ -110,13 +110,13 @@ class ScreeningService(Observer):
     def not_tested(self, decision: Decision, why: str) -> None:
         """A call that was to be tested rings instead."""
         self.health.counts["not_tested"] += 1
-        self.store.batch.notes.append((decision.id, why))
+        self.store.batch.not_tested.append((decision.id, why))
 
     def not_connected(self, decision: Decision, why: str) -> None:
         """A caller whom we had answered could not be put through."""
         log.warning("call %s: %s", decision.id, why)
         self.health.counts["not_connected"] += 1
-        self.store.batch.notes.append((decision.id, why))
+        self.store.batch.not_connected.append((decision.id, why))
 
     def decided(self, decision: Decision) -> None:
         self.decisions[decision.action] += 1

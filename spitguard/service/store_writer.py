@@ -23,6 +23,7 @@ from spitguard.store import edits, learned, log_writing
 from spitguard.store.database import (
     Damaged,
     abandon,
+    as_json,
     execute_rows,
     fact,
     open_for_writing,
@@ -59,7 +60,8 @@ class Batch:
     decided: list[tuple[Decision, str | None]] = field(default_factory=list)
     told: list[tuple[int, float, learned.Kind, str | None, Any]] = field(default_factory=list)
     calls: list[log_writing.CallRows] = field(default_factory=list)
-    notes: list[tuple[str, str]] = field(default_factory=list)
+    not_tested: list[tuple[str, str]] = field(default_factory=list)
+    not_connected: list[tuple[str, str]] = field(default_factory=list)
     outcomes: list[tuple[Any, ...]] = field(default_factory=list)
     entries: list[learned.Entry] = field(default_factory=list)
     list_changes: list[edits.ListChange] = field(default_factory=list)
@@ -68,7 +70,7 @@ class Batch:
     def spell(self) -> None:
         """Turn what was decided and told into rows. Done here, all at once, it holds up no call."""
         self.calls += starmap(log_writing.call_rows, self.decided)
-        self.entries += [learned.Entry(*it[:4], orjson.dumps(it[4])) for it in self.told]
+        self.entries += [learned.Entry(*it[:4], as_json(it[4])) for it in self.told]
         self.decided, self.told = [], []
 
     def put_back(self, earlier: "Batch") -> None:
@@ -99,7 +101,7 @@ class StoreWriter:
 
     def open(self) -> None:
         """Load what was learned. A StoreError leaves the service running, with nothing saved."""
-        self._db = db = open_for_writing(self.directory)
+        self._db = db = open_for_writing(self.directory, claimed=True)
         with plain_errors(self.directory):
             self._sequence = self.written = learned.restore(db, self.directory, self.gate)
             self._snapshot_sequence = db.execute("SELECT total(sequence) FROM snapshot").fetchone()[0]
@@ -191,7 +193,8 @@ class StoreWriter:
                 return requests
             with transaction(db):
                 log_writing.add_calls(db, batch.calls)
-                log_writing.add_notes(db, batch.notes)
+                log_writing.add_not_tested(db, batch.not_tested)
+                log_writing.add_not_connected(db, batch.not_connected)
                 log_writing.add_outcomes(db, batch.outcomes)
                 learned.append(db, batch.entries)
                 edits.save_fleet_changes(db, batch.list_changes)

@@ -4,17 +4,21 @@ import json
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import chain, islice
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
-from spitguard.store.directory import make_private
+import orjson
+
+from spitguard.store import layouts, migrations
+from spitguard.store.directory import in_use, make_private, new_file
 
 FILE_NAME = "spitguard.db"
-FORMAT_VERSION = 1
+BACKUP_NAME = "spitguard.format-{}.backup"
+OLDEST_SQLITE = (3, 33)
 APPLICATION_ID = int.from_bytes(b"SPIT")
 CHECKED_BYTES = 32 << 20
 """A file up to this size is checked whole before it is written to. In a larger one damage shows when met."""
@@ -22,6 +26,10 @@ CHECKED_BYTES = 32 << 20
 
 class StoreError(OSError):
     """The state cannot be read or written."""
+
+
+class NoState(StoreError):
+    pass
 
 
 class Damaged(StoreError):
@@ -52,40 +60,51 @@ def _is_full(directory: Path) -> bool:
 
 @contextmanager
 def reading(directory: Path) -> Iterator[Connection]:
-    """A read-only connection that sees one moment."""
-    if not (directory / FILE_NAME).exists():
-        raise StoreError(f"there is no state in {directory}; give the service's directory as --state")
-    with plain_errors(directory), closing(_connect(directory, "ro")) as db:
-        db.execute("BEGIN")
-        _check_format(db, directory)
+    """A connection that sees one moment, in the latest format, and saves nothing. It needs no free space."""
+    with plain_errors(directory), _looking(directory) as db:
+        if migrations.version(db) == migrations.LATEST:
+            yield db
+            return
+    with plain_errors(directory), _looking(directory, "rw") as db:
+        migrations.migrate(db)  # in memory, and never committed
         yield db
 
 
-def open_for_writing(directory: Path, check: bool = True) -> Connection:
-    """Open the file, making it if need be. A damaged or newer one is refused before anything is written."""
+def open_for_writing(directory: Path, check: bool = True, claimed: bool = False) -> Connection:
+    """Open the file, making or upgrading it if need be. A damaged or newer one is refused untouched.
+
+    `claimed` says that whoever holds the directory is the caller.
+    """
     make_private(directory)
-    _create_private(directory / FILE_NAME)
-    with reading(directory) as db:
-        if check and (directory / FILE_NAME).stat().st_size <= CHECKED_BYTES:
-            (finding,) = db.execute("PRAGMA quick_check(1)").fetchone()
-            if finding != "ok":
-                raise Damaged(directory, finding.splitlines()[-1])
-    with plain_errors(directory):
-        db = _connect(directory, "rw")
-        try:
-            for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "temp_store=MEMORY"):
-                db.execute(f"PRAGMA {pragma}")
-            db.execute(f"PRAGMA journal_size_limit={32 << 20}")
-            _create_tables(db)
-        except sqlite3.Error:
-            db.close()
-            raise
+    with plain_errors(directory), ExitStack() as on_error:
+        if not (directory / FILE_NAME).exists():
+            _create(directory)
+        if check:
+            check_whole(directory)
+        with _looking(directory) as db:
+            is_old = migrations.version(db) < migrations.LATEST
+        db = on_error.enter_context(closing(_connect(directory, "rw")))
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "temp_store=MEMORY"):
+            db.execute(f"PRAGMA {pragma}")
+        db.execute(f"PRAGMA journal_size_limit={32 << 20}")
+        if is_old:
+            _upgrade(db, directory, claimed)
+        layouts.register(db)
+        on_error.pop_all()
     return db
 
 
+def check_whole(directory: Path) -> None:
+    with plain_errors(directory), _looking(directory) as db:
+        if (directory / FILE_NAME).stat().st_size <= CHECKED_BYTES:
+            (finding,) = db.execute("PRAGMA quick_check(1)").fetchone()
+            if finding != "ok":
+                raise Damaged(directory, finding.splitlines()[-1])
+
+
 @contextmanager
-def writing(directory: Path, check: bool = True) -> Iterator[Connection]:
-    db = open_for_writing(directory, check)
+def writing(directory: Path, check: bool = True, claimed: bool = False) -> Iterator[Connection]:
+    db = open_for_writing(directory, check, claimed)
     try:
         with plain_errors(directory):
             yield db
@@ -111,18 +130,24 @@ def transaction(db: Connection) -> Iterator[None]:
         yield
 
 
-def execute_rows(db: Connection, statement: str, rows: Sequence[Sequence[object]]) -> None:
+def execute_rows(db: Connection, statement: str, rows: Iterable[Sequence[object]]) -> None:
     """Run a statement whose `{rows}` is a VALUES list.
 
     `executemany` takes the GIL back after every row, which beside a busy event loop is very slow.
     """
-    start = 0
-    for size in (256, 32, 8, 1):  # few sizes, so that the statements stay compiled
-        while len(rows) - start >= size:
-            places = "(" + ",".join("?" * len(rows[0])) + ")"
-            values = list(chain.from_iterable(rows[start : start + size]))
-            db.execute(statement.format(rows=",".join([places] * size)), values)
-            start += size
+    rows = iter(rows)
+    while some := list(islice(rows, 256)):
+        places = "(" + ",".join("?" * len(some[0])) + ")"
+        for size in (256, 32, 8, 1):  # few sizes, so that the statements stay compiled
+            while len(some) >= size:
+                values = list(chain.from_iterable(some[:size]))
+                db.execute(statement.format(rows=",".join([places] * size)), values)
+                del some[:size]
+
+
+def as_json(value: object) -> bytes:
+    """JSON to keep in memory. What orjson returns holds on to 4 KB or more, however short it is."""
+    return memoryview(orjson.dumps(value, list, orjson.OPT_NON_STR_KEYS)).tobytes()
 
 
 def fact(db: Connection, name: str, default: Any = None) -> Any:
@@ -145,42 +170,86 @@ def _connect(directory: Path, mode: str) -> Connection:
     return sqlite3.connect(uri, timeout=10, isolation_level=None, check_same_thread=False, uri=True)
 
 
-def _create_private(path: Path) -> None:
-    """SQLite gives its other files this one's owner and mode. What root makes is the directory's owner's."""
-    with suppress(FileExistsError):
-        path.touch(mode=0o600, exist_ok=False)
-        if os.geteuid() == 0:
-            owner = path.parent.stat()
-            os.chown(path, owner.st_uid, owner.st_gid)
+@contextmanager
+def _looking(directory: Path, mode: str = "ro") -> Iterator[Connection]:
+    """A transaction, on a file that is ours and not too new, which is rolled back."""
+    if not (directory / FILE_NAME).exists():
+        raise NoState(f"there is no state in {directory}; give the service's directory as --state")
+    if not (directory / FILE_NAME).stat().st_size:  # SQLite would take it for new, and delete its WAL
+        raise Damaged(directory, "it is empty")
+    try:
+        db = _begin(directory, mode, "NORMAL")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL):
+            raise
+        db = _begin(directory, "rw", "EXCLUSIVE")  # keeps the WAL's index in memory, not in a file
+    with closing(db):
+        _check_format(db, directory)
+        yield db
 
 
-def _version(db: Connection) -> int:
-    return int(db.execute("PRAGMA user_version").fetchone()[0])
+def _begin(directory: Path, mode: str, locking: str) -> Connection:
+    with ExitStack() as on_error:
+        db = on_error.enter_context(closing(_connect(directory, mode)))
+        db.execute(f"PRAGMA locking_mode={locking}")
+        if mode == "rw":
+            db.execute("PRAGMA cache_spill=OFF")
+            db.execute("PRAGMA temp_store=MEMORY")
+        db.execute("BEGIN IMMEDIATE" if mode == "rw" else "BEGIN")
+        migrations.version(db)
+        on_error.pop_all()
+    return db
 
 
 def _check_format(db: Connection, directory: Path) -> None:
-    if (version := _version(db)) > FORMAT_VERSION:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        oldest = ".".join(map(str, OLDEST_SQLITE))
+        raise ValueError(
+            f"this Python has SQLite {sqlite3.sqlite_version}; the state needs {oldest} or newer"
+        )
+    if (version := migrations.version(db)) > migrations.LATEST:
         raise ValueError(
             f"{directory / FILE_NAME} has format version {version}, and this spitguard reads up to version "
-            f"{FORMAT_VERSION}; install a newer spitguard"
+            f"{migrations.LATEST}; install a newer spitguard"
         )
     is_ours = version > 0 and db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
     if not is_ours and db.execute("SELECT 1 FROM sqlite_master").fetchone():
         raise Damaged(directory, "it is a database, but not spitguard's")
 
 
-def _create_tables(db: Connection) -> None:
-    if _version(db):
-        return
+def _create(directory: Path) -> None:
+    """The file appears whole or not at all, so that an empty one is known to be damaged."""
+    with new_file(directory / FILE_NAME) as draft:
+        with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+            with transaction(db):
+                migrations.migrate(db)
+            db.execute("PRAGMA journal_mode=WAL")
+        with suppress(FileExistsError):  # another process was quicker
+            os.link(draft, directory / FILE_NAME)
+
+
+def _upgrade(db: Connection, directory: Path, claimed: bool) -> None:
     with transaction(db):
-        if _version(db):  # another process was quicker
+        if (version := migrations.version(db)) == migrations.LATEST:  # another process was quicker
             return
-        statement = ""
-        for line in Path(__file__).with_name("schema.sql").read_text().splitlines(keepends=True):
-            statement += line
-            if sqlite3.complete_statement(statement):
-                db.execute(statement)
-                statement = ""
-        set_facts(db, {"node": os.urandom(8).hex()})
-        db.execute(f"PRAGMA application_id={APPLICATION_ID}")
-        db.execute(f"PRAGMA user_version={FORMAT_VERSION}")
+        if not claimed and in_use(directory):
+            raise StoreError(
+                f"the service that uses {directory} keeps it in format {version}; "
+                "restart the service, which upgrades it, and try again"
+            )
+        _back_up(directory, directory / BACKUP_NAME.format(version))
+        migrations.migrate(db)
+
+
+def _back_up(directory: Path, backup: Path) -> None:
+    if shutil.disk_usage(directory).free < (size := (directory / FILE_NAME).stat().st_size):
+        raise StoreError(
+            f"cannot upgrade {directory / FILE_NAME}: the disk is full; a backup takes {size / 1e6:,.1f} MB"
+        )
+    for unfinished in directory.glob(f"{backup.name}.*"):
+        unfinished.unlink()
+    with new_file(backup) as draft:
+        with closing(_connect(directory, "ro")) as source, closing(sqlite3.connect(draft)) as copy:
+            source.backup(copy)
+            copy.execute("PRAGMA journal_mode=DELETE")
+        draft.replace(backup)

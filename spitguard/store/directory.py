@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,24 @@ def make_private(directory: Path) -> None:
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     if directory.stat().st_uid == os.geteuid() and not any(directory.iterdir()):
         directory.chmod(0o700)
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """An empty draft beside `path`, for its owner alone, to be given its name before the block ends.
+
+    SQLite gives its other files this one's owner and mode. What root makes is the directory's owner's.
+    """
+    descriptor, name = tempfile.mkstemp(prefix=f"{path.name}.", dir=path.parent)
+    os.close(descriptor)
+    try:
+        if os.geteuid() == 0:
+            owner = path.parent.stat()
+            os.chown(name, owner.st_uid, owner.st_gid)
+        yield Path(name)
+    finally:
+        for suffix in ("", "-journal", "-wal", "-shm"):
+            Path(name + suffix).unlink(missing_ok=True)
 
 
 @contextmanager

@@ -7,17 +7,18 @@ moment or at its next start.
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
-import orjson
-
 from spitguard.screening.decision import Lesson
+from spitguard.screening.fields import SCHEMA
 from spitguard.screening.lists import ListAction
-from spitguard.store.database import execute_rows, reading, transaction
+from spitguard.store import layouts
+from spitguard.store.database import as_json, execute_rows, reading, transaction
 from spitguard.store.directory import in_use
-from spitguard.store.learned import Kind
+from spitguard.store.learned import Kind, in_current_layout
 from spitguard.store.log_reading import LoggedCall, explain_call
 
 ListChange = tuple[str, ListAction | None, float, str | None]
@@ -35,11 +36,11 @@ class ListEntry:
 
 
 def edit_lists(db: Connection, entries: Iterable[str], verdict: ListAction | None) -> None:
-    now = time.time()
-    changes = [(entry, verdict, now, None) for entry in entries]
+    now, entries = time.time(), iter(entries)
     with transaction(db):
-        execute_rows(db, "REPLACE INTO lists VALUES {rows}", changes)
-        _request(db, "list", [change[:3] for change in changes])
+        while changes := [(entry, verdict, now, None) for entry in islice(entries, 4096)]:
+            execute_rows(db, "REPLACE INTO lists VALUES {rows}", changes)
+            _request(db, "list", [change[:3] for change in changes])
 
 
 def save_fleet_changes(db: Connection, changes: Sequence[ListChange]) -> None:
@@ -61,14 +62,19 @@ def label_call(db: Connection, name: str, spam: bool) -> LoggedCall:
         call, earlier = explained.call, explained.call.verdict
         call.verdict = "spam" if spam else "wanted"
         if call.verdict != earlier:
-            db.execute("UPDATE calls SET verdict = ? WHERE n = ?", (call.verdict, call.n))
-            lesson = Lesson(call.id, time.time(), tuple(explained.fields.values()), spam=spam)
+            lesson = Lesson(call.id, time.time(), tuple(map(explained.fields.get, SCHEMA.names)), spam=spam)
+            db.execute(
+                "UPDATE calls SET verdict = ?, marked_at = ? WHERE n = ?", (call.verdict, lesson.at, call.n)
+            )
             _request(db, "lesson", [lesson.to_json()])
     return call
 
 
 def waiting_requests(db: Connection, after: int, limit: int) -> list[tuple[int, Kind, bytes]]:
-    return db.execute("SELECT * FROM requests WHERE n > ? ORDER BY n LIMIT ?", (after, limit)).fetchall()
+    rows = db.execute(
+        "SELECT n, kind, body, layout FROM requests WHERE n > ? ORDER BY n LIMIT ?", (after, limit)
+    )
+    return [(n, kind, in_current_layout(db, kind, body, layout)) for n, kind, body, layout in rows]
 
 
 def await_service(directory: Path) -> bool:
@@ -85,5 +91,5 @@ def await_service(directory: Path) -> bool:
 
 
 def _request(db: Connection, kind: Kind, bodies: Iterable[Any]) -> None:
-    rows = [(kind, orjson.dumps(body)) for body in bodies]
-    execute_rows(db, "INSERT INTO requests (kind, body) VALUES {rows}", rows)
+    rows = ((kind, as_json(body), layouts.CURRENT) for body in bodies)
+    execute_rows(db, "INSERT INTO requests (kind, body, layout) VALUES {rows}", rows)

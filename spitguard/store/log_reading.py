@@ -7,15 +7,16 @@ from typing import Any, Literal
 
 import orjson
 
-from spitguard.bandit.policy import Action, Evidence, Explanation
+from spitguard.bandit.policy import Action, Explanation
 from spitguard.screening import numbers
 from spitguard.screening.decision import describe, reason
-from spitguard.screening.fields import SCHEMA
+from spitguard.store import layouts
 from spitguard.store.database import fact, storable
 from spitguard.store.log_writing import Result
 
 _COLUMNS = """n, id, at, call_id, caller, callee, name, source, action, rule, result, passed, answered,
-    talk_seconds, ended_by, verdict, campaign, suspicion, note, explanation, context"""
+    talk_seconds, ended_by, verdict, campaign, suspicion, probability, not_tested, not_connected,
+    layout, explanation, context"""
 _REVIEW_WINDOW = 5000
 
 
@@ -60,6 +61,12 @@ class LoggedCall:
     verdict: Literal["spam", "wanted"] | None
     campaign: str | None
     suspicion: float
+    probability: float | None
+    """The chance with which the action was chosen. None for a call logged in format 1."""
+    not_tested: str | None
+    """Why it rang although something else was decided."""
+    not_connected: str | None
+    """Why a caller whom the service had answered was not put through."""
     reason: str
 
 
@@ -111,12 +118,13 @@ def explain_call(db: Connection, name: str) -> ExplainedCall:
     rows = _rows(db, "id = ?", name) or _rows(db, "n = (SELECT max(n) FROM details WHERE call_id = ?)", name)
     if not rows:
         raise NoSuchCall(f"no logged call has the id or Call-ID {name[:100]!r}; `spitguard calls` lists them")
-    explanation = _explanation(rows[0][-2])
+    *_, layout, why, context = rows[0]
+    explanation = _explanation(layout, why)
     return ExplainedCall(
         _call(rows[0]),
         {action.value: reward for action, reward in explanation.rewards.items()},
         [Witness(describe(one), one.weight) for one in explanation.evidence if one.calls],
-        dict(zip(SCHEMA.names, orjson.loads(rows[0][-1]), strict=True)),
+        layout.fields(orjson.loads(context)),
     )
 
 
@@ -141,26 +149,28 @@ def _search_text(text: str, region: str) -> str:
 
 
 def _rows(db: Connection, where: str, *values: object) -> list[Any]:
-    return db.execute(f"SELECT {_COLUMNS} FROM calls JOIN details USING (n) WHERE {where}", values).fetchall()
+    known = layouts.stored(db)
+    rows = db.execute(f"SELECT {_COLUMNS} FROM calls JOIN details USING (n) WHERE {where}", values)
+    return [(*plain, known[layout], why, context) for *plain, layout, why, context in rows]
 
 
 def _call(row: Any) -> LoggedCall:
-    *plain, note, explanation, _ = row
+    *plain, layout, explanation, _ = row
     plain.append("")
     call = LoggedCall(*plain)
     call.action, call.result = Action(call.action), Result(call.result)
     call.passed, call.answered = (
         None if flag is None else bool(flag) for flag in (call.passed, call.answered)
     )
-    call.reason = reason(call.action, _explanation(explanation))
-    if note and call.passed is not None:
-        call.reason = f"{call.reason} Afterwards {note}."
-    elif note:
-        call.reason = f"Rang untested because {note}. Decided: {call.reason}"
+    call.reason = reason(call.action, _explanation(layout, explanation))
+    if call.not_tested:
+        call.reason = f"Rang untested because {call.not_tested}. Decided: {call.reason}"
+    if call.not_connected:
+        call.reason = f"{call.reason} Afterwards {call.not_connected}."
     return call
 
 
-def _explanation(body: bytes) -> Explanation:
+def _explanation(layout: layouts.Layout, body: bytes) -> Explanation:
     rewards, evidence, note = orjson.loads(body)
-    balls = tuple(Evidence(tuple(shared), *rest) for shared, *rest in evidence)
+    balls = tuple(map(layout.read_evidence, evidence))
     return Explanation({Action(name): reward for name, reward in rewards.items()}, balls, note)

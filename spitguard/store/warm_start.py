@@ -15,7 +15,7 @@ from spitguard.store.directory import claimed
 @contextmanager
 def learning_into(directory: Path, gate: Gatekeeper) -> Iterator[Callable[[int], bool]]:
     """Load `gate`, and save it when the block ends well. Gives a test of whether a call's digest is new."""
-    with claimed(directory), writing(directory) as db, transaction(db):
+    with claimed(directory), writing(directory, claimed=True) as db, transaction(db):
         db.execute("PRAGMA cache_size=-65536")
         sequence = learned.restore(db, directory, gate)
         yield lambda digest: db.execute("INSERT OR IGNORE INTO replayed VALUES (?)", (digest,)).rowcount > 0

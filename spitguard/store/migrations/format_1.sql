@@ -64,3 +64,6 @@ CREATE TABLE cursors (origin TEXT PRIMARY KEY, sequence INTEGER NOT NULL) WITHOU
 
 -- Digests of the calls that `replay` has learned from.
 CREATE TABLE replayed (digest INTEGER PRIMARY KEY);
+
+INSERT INTO facts VALUES ('node', '"' || lower(hex(randomblob(8))) || '"');
+PRAGMA application_id=1397770580;  -- "SPIT"

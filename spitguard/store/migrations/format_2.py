@@ -1,0 +1,20 @@
+"""Fills format 2's columns from what format 1 holds."""
+
+import json
+from contextlib import suppress
+from sqlite3 import Connection
+
+
+def upgrade(db: Connection) -> None:
+    """The snapshot is taken to end before the first call whose outcome it lacks."""
+    (last,) = db.execute("SELECT coalesce(max(n), 0) FROM calls").fetchone()
+    lessons = db.execute(
+        "SELECT body FROM journal WHERE kind = 'lesson' AND origin IS NULL"
+        " AND sequence > (SELECT sequence FROM snapshot) ORDER BY sequence"
+    )
+    for (body,) in lessons.fetchall():
+        with suppress(ValueError, LookupError, TypeError):
+            if (lesson := json.loads(body))["outcome"]:
+                (last,) = db.execute("SELECT n - 1 FROM calls WHERE id = ?", (lesson["id"],)).fetchone()
+                break
+    db.execute("UPDATE snapshot SET last_call = ?", (last,))
