@@ -1,4 +1,11 @@
+import os
+from pathlib import Path
+
+import pytest
 from hypothesis import HealthCheck, settings
+
+from spitguard.service.calls.audio_pool import AudioPool
+from tests.rig.machine import own_rtp_ports
 
 settings.register_profile(
     "seeded",
@@ -9,3 +16,48 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+LONGEST = (
+    "whatever_the_site_is_like[{'calls_per_day': 4320000",
+    "test_compare_takes",
+    "test_each_study",
+    "across_restarts_under_load",
+    "test_robots_end_up_tested",
+    "tests/service/test_baresip.py",
+    "tests/sim/",
+    "tests/test_docs.py",
+    "tests/cli/test_installing.py",
+    "tests/service/test_fleet",
+    "tests/service/test_kamailio",
+    "tests/store/test_durability.py",
+    "tests/web/test_console.py",
+    "tests/service/",
+)
+"""Parts of tests' ids, by how long `pytest --durations=0` says that they take."""
+
+
+def pytest_xdist_auto_num_workers(config):
+    """Most tests wait on calls in real time, so a core serves three. Named files run in this process."""
+    if not any(Path(name).is_dir() for name in config.args):
+        return 0
+    return min(3 * len(os.sched_getaffinity(0)), 8)
+
+
+def pytest_collection_modifyitems(items):
+    """Long tests start first, so that no worker is left with one at the end."""
+    items.sort(
+        key=lambda item: next((at for at, part in enumerate(LONGEST) if part in item.nodeid), len(LONGEST))
+    )
+
+
+@pytest.fixture(autouse=True, scope="session")
+def services_in_this_process_keep_to_its_rtp_ports():
+    usual = AudioPool.__init__
+
+    def with_own_ports(pool, audio):
+        given = "rtp_ports" in audio.model_fields_set
+        usual(pool, audio if given else audio.model_copy(update={"rtp_ports": own_rtp_ports()}))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(AudioPool, "__init__", with_own_ports)
+        yield

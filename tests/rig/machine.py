@@ -1,16 +1,24 @@
 """What tests ask of the machine: programs, samples, ports and child processes."""
 
 import os
+import random
 import shutil
 import socket
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from collections import deque
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
+
+# Below the RTP ports and those that the kernel hands out. SIPp and baresip also take the next few.
+_PORTS = range(10_000, 20_000, 4)
+_RTP_PORTS = range(20_002, 30_000)
+_CLAIMS_KEPT = 64  # more than any one test asks for
+_claims = deque()
 
 
 def missing(reason):
@@ -32,13 +40,34 @@ def samples(folder):
 
 
 def free_port():
-    """A loopback port that is free for both TCP and UDP."""
-    for _ in range(100):
-        with suppress(OSError), socket.socket() as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
-            tcp.bind(("127.0.0.1", 0))
-            udp.bind(tcp.getsockname())
-            return tcp.getsockname()[1]
+    """A loopback port that is free for both TCP and UDP, and that no other test process will be given.
+
+    The claim is a socket with the port in its abstract name, so it ends with the process.
+    """
+    for port in random.SystemRandom().sample(_PORTS, 200):
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            claim.bind(f"\0spitguard-test-port-{port}")
+            with socket.socket() as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
+                tcp.bind(("127.0.0.1", port))
+                udp.bind(("127.0.0.1", port))
+        except OSError:
+            claim.close()
+            continue
+        _claims.append(claim)
+        if len(_claims) > _CLAIMS_KEPT:
+            _claims.popleft().close()
+        return port
     raise OSError("no free port")
+
+
+def own_rtp_ports():
+    """A parallel worker's own first and last port, so that its audio reaches no other worker's call."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "0").removeprefix("gw"))
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    share = len(_RTP_PORTS) // workers
+    ports = _RTP_PORTS[worker * share :][:share]
+    return ports[0], ports[-1]
 
 
 def wait_for(condition, what, seconds=30):

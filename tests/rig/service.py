@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.rig.machine import free_port, running, wait_for
+from tests.rig.machine import free_port, own_rtp_ports, running, wait_for
 
 COMMAND = [sys.executable, "-m", "spitguard"]
 
@@ -82,7 +82,7 @@ class Service:
 def service(folder, settings=None, *options, state="state"):
     """`settings` has keys such as "sip.listen"."""
     http, log, config = free_port(), folder / f"{state}.log", folder / f"{state}.toml"
-    config.write_text(as_toml(settings or {}))
+    config.write_text(as_toml({"audio.rtp_ports": own_rtp_ports()} | (settings or {})))
     before = log.stat().st_size if log.exists() else 0
     command = [
         *COMMAND,
