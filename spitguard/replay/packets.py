@@ -114,7 +114,7 @@ class Reassembler:
                     return "", []  # it quotes a message that was not delivered
                 ip = layer if isinstance(layer, _IP) else ip
                 layer = self._payload(layer) if layer is ip else layer.data
-        except (dpkt.Error, struct.error, IndexError, AttributeError):  # dpkt's ways to refuse a frame
+        except (dpkt.Error, struct.error, LookupError, AttributeError):  # dpkt's ways to refuse a frame
             return "", []
         found = []
         if ip is not None and isinstance(layer, dpkt.udp.UDP) and _SIP.match(layer.data):
@@ -144,4 +144,4 @@ class Reassembler:
         if more:
             return None
         del self._fragments[key]
-        return dpkt.ip.IP._protosw.get(protocol, bytes)(whole)
+        return dpkt.ip.IP.get_proto(protocol)(whole)
