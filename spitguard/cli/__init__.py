@@ -2,9 +2,11 @@
 
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+from spitguard import __version__
 from spitguard.cli import calls, compare, lists, replay, serve, setup, simulate, study
 from spitguard.text import printable
 
@@ -17,6 +19,22 @@ app = typer.Typer(
 )
 for module in (simulate, replay, serve, calls, lists, setup, compare, study):
     app.add_typer(module.app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"spitguard {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """The options that come before a command."""
 
 
 def main() -> None:

@@ -4,7 +4,19 @@ import shutil
 import subprocess
 import sys
 
+from spitguard import __version__
 from tests.rig.machine import ROOT, program
+from tests.rig.service import spitguard
+
+
+def test_it_gives_its_version():
+    assert spitguard("--version").stdout == f"spitguard {__version__}\n"
+
+
+def test_a_missing_argument_is_named():
+    """Before 0.18, typer fails this beside a current click."""
+    done = spitguard("recipe", "systemd", check=False)
+    assert done.returncode == 2 and "missing argument" in done.stderr.lower()
 
 
 def test_installed_from_a_git_url_by_way_of_a_wheel_it_runs_outside_the_checkout(tmp_path):
