@@ -1,11 +1,18 @@
 """Settings that refuse what they do not understand, and the TOML files they are read from."""
 
 import difflib
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+MAX_TOML_BYTES, MAX_TOML_DEPTH = 16_000_000, 64
+
+_LONG_DOTTED_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_TOML_DEPTH}}}"""
+)
 
 
 class StrictModel(BaseModel):
@@ -39,13 +46,36 @@ def mistakes(error: ValidationError) -> list[str]:
     return lines
 
 
+def parse_toml(text: str) -> dict[str, Any]:
+    """ValueError if it is not TOML, or is nested past the limit."""
+    too_deep = ValueError(f"nested deeper than the limit of {MAX_TOML_DEPTH} levels")
+    if _LONG_DOTTED_KEY.search(text):  # tomllib's memory grows with the square of a key's parts
+        raise too_deep
+    try:
+        tables = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    level: list[Any] = [tables]
+    for _ in range(MAX_TOML_DEPTH):
+        values = (value for one in level for value in (one.values() if isinstance(one, dict) else one))
+        level = [value for value in values if isinstance(value, dict | list)]
+    if level:
+        raise too_deep
+    return tables
+
+
 def load_toml(path: Path, model: type[Model]) -> Model:
     """Read a TOML file into `model`, or raise a ValueError that names the file, key and mistake."""
-    try:
-        return model.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except ValidationError as error:
-        raise ValueError("\n".join(f"{path}: {line}" for line in mistakes(error))) from None
-    except UnicodeDecodeError:
-        raise ValueError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{path}: not valid TOML: {error}") from None
+    with path.open(encoding="utf-8-sig") as file:
+        try:
+            if len(text := file.read(MAX_TOML_BYTES + 1)) > MAX_TOML_BYTES:
+                raise ValueError(f"larger than the limit of {MAX_TOML_BYTES // 1_000_000} MB")
+            return model.model_validate(parse_toml(text))
+        except ValidationError as error:
+            raise ValueError("\n".join(f"{path}: {line}" for line in mistakes(error))) from None
+        except UnicodeDecodeError:
+            raise ValueError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+        except tomllib.TOMLDecodeError as error:
+            raise ValueError(f"{path}: not valid TOML: {error}") from None
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None

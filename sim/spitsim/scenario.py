@@ -9,7 +9,7 @@ from typing import Any, Self
 from pydantic import Field, RootModel, ValidationError, model_validator
 
 from spitguard.bandit.reward import Reward
-from spitguard.strict import StrictModel, load_toml, mistakes
+from spitguard.strict import StrictModel, load_toml, mistakes, parse_toml
 from spitsim.groups import CampaignGroup, Chance, Kind, Population
 
 DEFAULT = "office"
@@ -87,7 +87,7 @@ def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
     changes: dict[str, Any] = {}
     for text in assignments:
         try:
-            changes = _merged(changes, tomllib.loads(text))
+            changes = _merged(changes, parse_toml(text))
         except tomllib.TOMLDecodeError as error:
             raise ValueError(f"{text!r} is not KEY=VALUE in TOML (text needs quotes): {error}") from None
     return changes

@@ -107,7 +107,10 @@ def _in_file(lines: list[str], name: str) -> Iterable[Found]:
         ]
     if any(line.strip().upper() == "BEGIN:VCARD" for line in lines[:20]):
         return _in_vcards(lines)
-    return _in_table(list(read_rows(lines)))
+    try:
+        return _in_table(list(read_rows(lines)))
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
 
 
 @lru_cache(maxsize=256)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import cast
 
 MAX_LINE = 1 << 20
+"""A longer line comes in pieces of this many characters."""
 
 
 def unzipped(file: io.BufferedReader) -> io.BufferedReader:

@@ -8,6 +8,7 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import TextIO
 
+from spitguard.files.source import MAX_LINE
 from spitguard.text import printable
 
 Row = tuple[int, list[str]]
@@ -21,17 +22,27 @@ _EXPONENT = re.compile(r"\+?(\d)(?:[.,](\d+))?e\+?(\d{1,2})", re.IGNORECASE)
 _FORMATTED = re.compile(r"(\d+)[.,]0|([1-9]\d{0,2}(?:,\d{3})+)(?:\.00?)?|(\d{10,})[.,]00")
 
 
-def read_rows(lines: Iterable[str]) -> Iterator[Row]:
-    """The rows that are not blank, with their cells stripped. A broken quote spoils one row at most."""
-    lines = iter(lines)
+def read_rows(lines: Iterable[str], longest: int = MAX_LINE - 1) -> Iterator[Row]:
+    """The rows that are not blank, with their cells stripped. A broken quote spoils one row at most.
+
+    ValueError at a line of more than `longest` characters.
+    """
+    lines = _within(lines, longest)
     head = list(islice(lines, 50))
     separator = _separator(head)
     if head and re.fullmatch(r'"?sep=."?\W*', head[0], re.IGNORECASE):
         head[0] = "\n"
-    for line, cells in _split(chain(head, lines), separator):
+    for line, cells in _split(chain(head, lines), separator, longest):
         cells = [cell.strip() for cell in cells]
         if any(cells):
             yield line, cells
+
+
+def _within(lines: Iterable[str], longest: int) -> Iterator[str]:
+    for number, line in enumerate(lines, 1):
+        if len(line := line.replace("\0", "")) > longest:
+            raise ValueError(f"line {number} is longer than the limit of {longest:,} characters")
+        yield line
 
 
 def _separator(lines: list[str]) -> str:
@@ -42,22 +53,42 @@ def _separator(lines: list[str]) -> str:
 class _Feed:
     """Lines for the CSV reader, which can be put back when a quote turns out never to close."""
 
-    def __init__(self, lines: Iterator[str]) -> None:
-        self._lines = lines
-        self.again: deque[str] = deque()
-        self.taken: list[str] = []
+    def __init__(self, lines: Iterator[str], longest: int) -> None:
+        self._lines, self._longest = lines, longest
+        self._again: deque[str] = deque()
+        self._taken: list[str] = []
+        self._length = self._repeats = 0
 
     def __iter__(self) -> "_Feed":
         return self
 
     def __next__(self) -> str:
-        line = self.again.popleft() if self.again else next(self._lines).replace("\0", "")
-        self.taken.append(line)
+        if self._length > self._longest:
+            raise csv.Error("the row does not end")
+        self._repeats += bool(self._again)
+        line = self._again.popleft() if self._again else next(self._lines)
+        self._taken.append(line)
+        self._length += len(line)
         return line
 
+    def end_row(self) -> int:
+        """How many lines the row had."""
+        count = len(self._taken)
+        self._taken.clear()
+        self._length = self._repeats = 0
+        return count
 
-def _split(lines: Iterator[str], separator: str) -> Iterator[Row]:
-    feed = _Feed(lines)
+    def give_up(self) -> list[str]:
+        """The lines to split one by one. The rest are put back; none twice, so that time stays linear."""
+        kept = max(self._repeats, 1)
+        spoilt = self._taken[:kept]
+        self._again.extendleft(reversed(self._taken[kept:]))
+        self.end_row()
+        return spoilt
+
+
+def _split(lines: Iterator[str], separator: str, longest: int) -> Iterator[Row]:
+    feed = _Feed(lines, longest)
     reader = csv.reader(feed, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     while True:
@@ -66,12 +97,12 @@ def _split(lines: Iterator[str], separator: str) -> Iterator[Row]:
         except StopIteration:
             return
         except csv.Error:
-            feed.again.extendleft(reversed(feed.taken[1:]))
-            del feed.taken[1:]
-            cells = _split_loosely(feed.taken[0].rstrip("\r\n"), separator)
-        yield line, cells
-        line += len(feed.taken)
-        feed.taken.clear()
+            for text in feed.give_up():
+                yield line, _split_loosely(text.rstrip("\r\n"), separator)
+                line += 1
+        else:
+            yield line, cells
+            line += feed.end_row()
 
 
 def _split_loosely(line: str, separator: str) -> list[str]:

@@ -18,6 +18,8 @@ from spitguard.replay.records import Hints, recorded_calls
 
 Progress = Callable[[int, int], None]
 
+MAX_ROW_CHARACTERS, MAX_COLUMNS = 65_536, 1000
+
 _BATCH = 2000
 
 
@@ -51,7 +53,7 @@ class Timeline:
                 elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
                     raise ValueError(f"{path}: a workbook or zip archive; save it as CSV")
                 else:
-                    rows = read_rows(lines_of(stream))
+                    rows = _rows(stream)
                     calls, batch = (
                         recorded_calls(rows, partial(_rows_of, path), str(path), hints, self.account),
                         _BATCH,
@@ -96,13 +98,23 @@ class Timeline:
         self._db.executemany(f"INSERT INTO calls VALUES ({', '.join('?' * len(PastCall._fields))})", rows)
 
 
+def _rows(stream: io.BufferedReader) -> Iterator[Row]:
+    """Empty cells past the limit are dropped: a spreadsheet may pad each row to its full width."""
+    for line, cells in read_rows(lines_of(stream), MAX_ROW_CHARACTERS):
+        if len(cells) > MAX_COLUMNS:
+            if any(cells[MAX_COLUMNS:]):
+                raise ValueError(f"line {line} has more than the limit of {MAX_COLUMNS:,} columns")
+            cells = cells[:MAX_COLUMNS]
+        yield line, cells
+
+
 def _rows_of(path: Path) -> Iterator[Row]:
     if not path.is_file():
         raise ValueError(
             "a pipe cannot be read twice to tell days from months; give --dates dmy or --dates mdy"
         )
     with path.open("rb") as file:
-        yield from read_rows(lines_of(unzipped(file)))
+        yield from _rows(unzipped(file))
 
 
 def _digest(identity: str) -> int:
