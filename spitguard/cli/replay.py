@@ -40,6 +40,7 @@ def replay(
 ) -> None:
     """See what it would have done with your own past calls."""
     from spitguard import Gatekeeper
+    from spitguard.files.private import open_private
     from spitguard.replay import run
     from spitguard.replay.records import Hints
     from spitguard.replay.report import as_html, write_decisions
@@ -63,12 +64,13 @@ def replay(
         with progress("Screening") as advance:
             decided = run.replay(timeline, gate, findings, is_new, advance)
             if csv:
-                with csv.open("w", encoding="utf-8-sig", newline="") as stream:
+                with open_private(csv, "utf-8-sig") as stream:
                     write_decisions(stream, decided)
             deque(decided, 0)
         if report:
             page = as_html([file.name for file in files], timeline, findings, gate.campaigns())
-            report.write_text(page, encoding="utf-8")
+            with open_private(report) as stream:
+                stream.write(page)
     (print_json if as_json else _print_summary)(findings.summary(timeline))
 
 

@@ -1,6 +1,8 @@
 """The commands for setting up: `config check` and `recipe`."""
 
+import shutil
 import sys
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +13,10 @@ from spitguard.cli.shared import ConfigFile
 
 app = typer.Typer()
 config = typer.Typer(help="Work with a settings file.", no_args_is_help=True)
+
+_SETTINGS = "spitguard.toml"
+_READ_BY = {_SETTINGS: "spitguard", "extensions_spitguard.conf": "asterisk"}
+"""The files into which secrets are put, and the group that must read each."""
 
 
 class Recipe(StrEnum):
@@ -43,7 +49,9 @@ def recipe(
     name: Recipe,
     folder: Annotated[Path, typer.Argument(help="Where the files go.")],
     socket: Annotated[Path | None, typer.Option(help="For Kamailio, the service's hook.socket.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that differ.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help=f"Replace files that differ, but for {_SETTINGS}.")
+    ] = False,
 ) -> None:
     """Write out the files for Kamailio, Asterisk or systemd."""
     from importlib.resources import files
@@ -66,12 +74,32 @@ def recipe(
     if not overwrite and (
         own := [path for path in texts if path.exists() and path.read_bytes() != texts[path].encode()]
     ):
-        raise ValueError(f"{own[0]} is there already, and differs; --overwrite replaces it")
+        raise ValueError(f"{own[0]} is there already, and differs; --overwrite replaces all but {_SETTINGS}")
     folder.mkdir(parents=True, exist_ok=True)
     for path, text in sorted(texts.items()):
-        path.write_text(text, encoding="utf-8")
+        if not path.exists():
+            _create(path, text)
+        elif path.name == _SETTINGS:
+            print(f"{path} is kept as it is" + "; see that its hook.socket is the same" * bool(socket))
+            continue
+        else:
+            path.write_text(text, encoding="utf-8")
         print(path)
     print("The first lines of each say what to do with it.")
+
+
+def _create(path: Path, text: str) -> None:
+    """Settings with no group to go to are their owner's alone, until the systemd unit hands them over.
+
+    A PBX's file with none stays open to all, since a dialplan that cannot be read would lose calls.
+    """
+    if path.name == _SETTINGS:
+        path.touch(mode=0o600)
+    path.write_text(text, encoding="utf-8")
+    if group := _READ_BY.get(path.name):
+        with suppress(LookupError, OSError):  # there is no such group, or only root may give it files
+            shutil.chown(path, group=group)
+            path.chmod(0o640)
 
 
 def _quoted(path: Path) -> str:
