@@ -56,14 +56,16 @@ def block(numbers: Numbers = None, file: File = None, state: State = None, regio
 
 @lists.command()
 def remove(numbers: Numbers = None, state: State = None, region: Region = None) -> None:
-    """Take numbers off whichever list they are on."""
+    """Take numbers off whichever list they are on, even if another node of the fleet put them there."""
     from spitguard.screening.lists import entry
-    from spitguard.store.edits import edit_lists, find_entries
+    from spitguard.store.edits import edit_lists
+    from spitguard.store.shared_lists import is_listed
 
     with editing(state, create=False) as db:
-        listed = {one.entry for one in find_entries(db)[1]}
-        entries = [text if text in listed else entry(text, _region(db, region)) for text in numbers or ()]
-        if absent := set(entries) - listed:
+        entries = [
+            text if is_listed(db, text) else entry(text, _region(db, region)) for text in numbers or ()
+        ]
+        if absent := [one for one in entries if not is_listed(db, one)]:
             raise ValueError(f"{min(absent)} is on neither list; one in the settings file is removed there")
         edit_lists(db, entries, None)
     print(printable(f"Removed {_some(entries)}."))

@@ -17,11 +17,16 @@ def is_pseudonym(text: str) -> bool:
 
 
 def pseudonymiser(key: SecretStr | None) -> Pseudonymise:
-    """Without a key, and for empty text, the pseudonymise changes nothing."""
-    if key is None:
-        return str
-    secret = blake2b(key.get_secret_value().encode()).digest()
+    """Without a key, and for empty text, it changes nothing."""
+    return str if key is None else hashing_with(secret_of(key))
 
+
+def secret_of(key: SecretStr) -> bytes:
+    """Enough to make pseudonyms, but not to sign a fleet's messages."""
+    return blake2b(key.get_secret_value().encode()).digest()
+
+
+def hashing_with(secret: bytes) -> Pseudonymise:
     @lru_cache(maxsize=8192)
     def pseudonymise(text: str) -> str:
         return text and "#" + blake2b(text.encode(errors="replace"), key=secret, digest_size=12).hexdigest()

@@ -19,12 +19,11 @@ from spitguard.screening.decision import Decision
 from spitguard.screening.gatekeeper import Gatekeeper
 from spitguard.service.forked import in_a_copy
 from spitguard.service.health import Health
-from spitguard.store import edits, learned, log_writing
+from spitguard.store import edits, learned, log_writing, replication, shared_lists
 from spitguard.store.database import (
     Damaged,
     abandon,
     as_json,
-    execute_rows,
     fact,
     open_for_writing,
     plain_errors,
@@ -64,8 +63,7 @@ class Batch:
     not_connected: list[tuple[str, str]] = field(default_factory=list)
     outcomes: list[tuple[Any, ...]] = field(default_factory=list)
     entries: list[learned.Entry] = field(default_factory=list)
-    list_changes: list[edits.ListChange] = field(default_factory=list)
-    cursors: list[tuple[str, int]] = field(default_factory=list)
+    cursors: list[replication.Cursor] = field(default_factory=list)
 
     def spell(self) -> None:
         """Turn what was decided and told into rows. Done here, all at once, it holds up no call."""
@@ -90,6 +88,8 @@ class StoreWriter:
         """How long entries are kept after a snapshot has made them needless here."""
         self.written = 0
         """The last sequence number that is on disk."""
+        self.opened_at = 0
+        """What `written` was when the state was loaded."""
         self.on_written: list[Callable[[], None]] = []
         self._retention = settings.retention_days * 86_400
         self._db: Connection | None = None
@@ -104,6 +104,7 @@ class StoreWriter:
         self._db = db = open_for_writing(self.directory, claimed=True)
         with plain_errors(self.directory):
             self._sequence = self.written = learned.restore(db, self.directory, self.gate)
+            self.opened_at = self.written
             self._snapshot_sequence = db.execute("SELECT total(sequence) FROM snapshot").fetchone()[0]
             self.node = fact(db, "node")
             for self._taken, kind, body in edits.waiting_requests(db, 0, -1):
@@ -197,8 +198,7 @@ class StoreWriter:
                 log_writing.add_not_connected(db, batch.not_connected)
                 log_writing.add_outcomes(db, batch.outcomes)
                 learned.append(db, batch.entries)
-                edits.save_fleet_changes(db, batch.list_changes)
-                execute_rows(db, "REPLACE INTO cursors VALUES {rows}", batch.cursors)
+                replication.save_cursors(db, batch.cursors)
                 db.execute("DELETE FROM requests WHERE n <= ?", (taken,))
                 if snapshot:
                     learned.save_snapshot(db, *snapshot)
@@ -212,8 +212,10 @@ class StoreWriter:
     def note_region(self) -> None:
         """So that commands spell numbers as the service does."""
         if self._db and self.node:
-            with plain_errors(self.directory):
+            with plain_errors(self.directory), transaction(self._db):
                 set_facts(self._db, {"region": self.gate.settings.region})
+                if key := self.gate.settings.fleet_key:
+                    edits.request_changes(self._db, shared_lists.note_key(self._db, key))
 
 
 @asynccontextmanager

@@ -15,14 +15,11 @@ from typing import Any
 from spitguard.screening.decision import Lesson
 from spitguard.screening.fields import SCHEMA
 from spitguard.screening.lists import ListAction
-from spitguard.store import layouts
+from spitguard.store import layouts, shared_lists
 from spitguard.store.database import as_json, execute_rows, reading, transaction
 from spitguard.store.directory import in_use
 from spitguard.store.learned import Kind, in_current_layout
 from spitguard.store.log_reading import LoggedCall, explain_call
-
-ListChange = tuple[str, ListAction | None, float, str | None]
-"""An entry, its list or None to remove it, when, and the fleet node that said so."""
 
 _PATIENCE_SECONDS = 10
 
@@ -36,22 +33,23 @@ class ListEntry:
 
 
 def edit_lists(db: Connection, entries: Iterable[str], verdict: ListAction | None) -> None:
-    now, entries = time.time(), iter(entries)
+    entries = iter(entries)
     with transaction(db):
-        while changes := [(entry, verdict, now, None) for entry in islice(entries, 4096)]:
-            execute_rows(db, "REPLACE INTO lists VALUES {rows}", changes)
-            _request(db, "list", [change[:3] for change in changes])
+        while some := list(islice(entries, 4096)):
+            request_changes(db, shared_lists.save(db, some, verdict))
 
 
-def save_fleet_changes(db: Connection, changes: Sequence[ListChange]) -> None:
-    execute_rows(db, "REPLACE INTO lists VALUES {rows}", changes)
+def request_changes(db: Connection, changes: Sequence[shared_lists.Change]) -> None:
+    _request(db, "list", [change[:3] for change in changes])
 
 
 def find_entries(db: Connection, digits: str = "", limit: int = -1) -> tuple[int, list[ListEntry]]:
     """How many entries hold the digits, and the newest of them."""
     matching = "FROM lists WHERE verdict IS NOT NULL AND instr(entry, ?)"
     (total,) = db.execute(f"SELECT count(*) {matching}", (digits,)).fetchone()
-    rows = db.execute(f"SELECT * {matching} ORDER BY at DESC, entry LIMIT ?", (digits, limit))
+    rows = db.execute(
+        f"SELECT entry, verdict, at, origin {matching} ORDER BY at DESC, entry LIMIT ?", (digits, limit)
+    )
     return total, [ListEntry(*row) for row in rows]
 
 
@@ -62,7 +60,8 @@ def label_call(db: Connection, name: str, spam: bool) -> LoggedCall:
         call, earlier = explained.call, explained.call.verdict
         call.verdict = "spam" if spam else "wanted"
         if call.verdict != earlier:
-            lesson = Lesson(call.id, time.time(), tuple(map(explained.fields.get, SCHEMA.names)), spam=spam)
+            context = tuple(map(explained.fields.get, SCHEMA.names))
+            lesson = Lesson(call.id, time.time(), context, spam=spam, began=call.at)
             db.execute(
                 "UPDATE calls SET verdict = ?, marked_at = ? WHERE n = ?", (call.verdict, lesson.at, call.n)
             )

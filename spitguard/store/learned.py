@@ -98,9 +98,7 @@ def prune_journal(db: Connection, before: float, limit: int) -> None:
     )
 
 
-def own_entries(db: Connection, after: int, upto: int, limit: int) -> list[Entry]:
-    """The lessons and list changes that began at this node."""
-    where = (
-        "sequence > ? AND sequence <= ? AND origin IS NULL AND kind <> 'outbound' ORDER BY sequence LIMIT ?"
-    )
+def own_lessons(db: Connection, after: int, upto: int, limit: int) -> list[Entry]:
+    """The lessons that began at this node."""
+    where = "sequence > ? AND sequence <= ? AND origin IS NULL AND kind = 'lesson' ORDER BY sequence LIMIT ?"
     return list(entries(db, where, after, upto, limit))

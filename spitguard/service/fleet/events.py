@@ -12,6 +12,7 @@ from spitguard.screening.gatekeeper import Gatekeeper
 from spitguard.screening.groups import Campaign
 from spitguard.screening.observer import Observer
 from spitguard.service.fleet.messages import VERSION
+from spitguard.service.fleet.privacy import Privacy
 
 MAX_WAITING = 10_000
 
@@ -19,9 +20,10 @@ MAX_WAITING = 10_000
 class Events(Observer):
     """They wait here for the broker. If it is away for long, the oldest go."""
 
-    def __init__(self, gate: Gatekeeper, node: str, reveal: bool) -> None:
+    def __init__(self, gate: Gatekeeper, node: str, privacy: Privacy, reveal: bool) -> None:
         self.waiting: deque[tuple[str, bytes]] = deque(maxlen=MAX_WAITING)
         self._node, self._reveal, self._pseudonymise = node, reveal, gate.pseudonymise
+        self._privacy = privacy
         gate.observers.append(self)
 
     def decided(self, decision: Decision) -> None:
@@ -38,10 +40,19 @@ class Events(Observer):
             self._add("outcomes", {"id": lesson.id, "at": lesson.at, **asdict(lesson.outcome)})
 
     def found(self, campaign: Campaign) -> None:
-        self._add("campaigns", asdict(campaign))
+        signature = {
+            name: hidden
+            for name, value in campaign.signature.items()
+            if (hidden := self._privacy.field(name, value, campaign.last_seen))
+        }
+        self._add("campaigns", asdict(campaign) | {"signature": signature})
 
     def drifted(self, event: DriftEvent) -> None:
-        self._add("drift", asdict(event))
+        values = {
+            name: [hidden for value in values if (hidden := self._privacy.field(name, value, event.began))]
+            for name, values in event.values.items()
+        }
+        self._add("drift", asdict(event) | {"values": values})
 
     def _add(self, kind: str, fields: dict[str, Any]) -> None:
         self.waiting.append((kind, orjson.dumps({"v": VERSION, "node": self._node, **fields})))

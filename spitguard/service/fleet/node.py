@@ -2,55 +2,67 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from ssl import SSLContext
 
 import aiomqtt
 
 from spitguard.service.config import Config
 from spitguard.service.core import ScreeningService
-from spitguard.service.fleet.client import Client
+from spitguard.service.fleet.client import Client, connected
 from spitguard.service.fleet.events import Events
-from spitguard.service.fleet.messages import Journal, Seal, Want
-from spitguard.service.fleet.replication import Replication
+from spitguard.service.fleet.messages import Page, Seal, Want, WrongKey
+from spitguard.service.fleet.peers import Peers
+from spitguard.service.fleet.privacy import Privacy
+from spitguard.service.fleet.replication import Replication, Stream
 from spitguard.service.fleet.settings import FleetSettings
-from spitguard.store.database import reading
+from spitguard.service.fleet.streams import JournalStream, ListStream
+from spitguard.store.database import StoreError, transaction, writing
+from spitguard.store.shared_lists import key_changed
 
 log = logging.getLogger(__name__)
 
 JOURNAL_SECONDS = 2 * 86_400
-"""How long a node may be away and still catch up on all that it missed."""
-HEARTBEAT_SECONDS = 2.0
+"""How long a node may be away and still catch up on the lessons that it missed."""
 _LONGEST_RETRY = 5.0
-_PAGE_GAP, _IDLE_GAP = 0.02, 0.05
+_IDLE_GAP = 0.05
+_EVENTS_AT_ONCE = 100
 
 
 class Node:
-    def __init__(self, settings: FleetSettings, core: ScreeningService) -> None:
+    def __init__(self, settings: FleetSettings, tls: SSLContext | None, core: ScreeningService) -> None:
         assert core.gate.settings.fleet_key
-        self.connected = False
-        self._settings, self._core, self._tls = settings, core, settings.tls_context()
-        self._seal = Seal(core.gate.settings.fleet_key)
-        with reading(core.store.directory) as db:
-            self._replication = Replication(settings, core, db)
-        self._events = Events(core.gate, self._replication.node, settings.reveal_callers)
-        self._sent = core.store.written
-        self._wanted_from: int | None = None
+        assert core.store.node
+        self._name, self._connected = core.store.node, False
+        self._settings, self._tls, self._health = settings, tls, core.health
+        self._seal, self._peers = Seal(core.gate.settings.fleet_key), Peers()
+        with writing(core.store.directory, check=False) as db, transaction(db):
+            privacy = Privacy(core.gate.pseudonymise, key_changed(db))
+            streams: list[Stream] = [JournalStream(settings, core, privacy), ListStream(core, db)]
+            self._streams = {stream.name: Replication(self._name, stream, db) for stream in streams}
+        self._events = Events(core.gate, self._name, privacy, settings.reveal_callers)
+
+    def problem(self) -> str | None:
+        return self._peers.problem() if self._connected else "The fleet's broker cannot be reached."
 
     async def run(self) -> None:
         """aiomqtt does not reconnect, so this does."""
         pause, complained = 0.1, False
         while True:
             try:
-                client = Client(self._settings, self._replication.node, self._tls)
-                async with client, asyncio.TaskGroup() as tasks:
-                    await client.subscribe(f"{self._settings.topic}/+/sync")
-                    self.connected, pause, complained = True, 0.1, False
-                    log.info("joined the fleet as %s", self._replication.node)
+                async with (
+                    connected(self._settings, self._name, self._tls) as client,
+                    asyncio.TaskGroup() as tasks,
+                ):
+                    await client.subscribe(self._topic("sync", "+"))
+                    self._connected, pause, complained = True, 0.1, False
+                    log.info("joined the fleet as %s", self._name)
                     tasks.create_task(self._listen(client))
-                    tasks.create_task(self._share(client))
                     tasks.create_task(self._announce(client))
+                    for stream in self._streams.values():
+                        tasks.create_task(stream.share(partial(self._say, client)))
             except* (aiomqtt.MqttError, OSError) as errors:
                 if not complained:
                     log.warning(
@@ -58,75 +70,69 @@ class Node:
                     )
                 complained = True
             finally:
-                self.connected = False
+                self._connected = False
             await asyncio.sleep(pause := min(2 * pause, _LONGEST_RETRY))
 
     async def _listen(self, client: Client) -> None:
-        async for received in client.messages:
-            try:
-                message = self._seal.open(received.payload)
-                if received.topic.value != self._topic("sync", message.node):
-                    raise ValueError("it is on another node's topic")
-            except ValueError:
-                self._core.health.counts["fleet_malformed"] += 1
-            else:
-                if isinstance(message, Journal):
-                    if want := self._replication.take(message):
-                        await self._say(client, want)
-                elif message.of == self._replication.node:
-                    self._wanted_from = min(
-                        message.after, self._sent if self._wanted_from is None else self._wanted_from
-                    )
-            await asyncio.sleep(0)
-
-    async def _share(self, client: Client) -> None:
-        """What is new goes out first, so that one node's catching up holds back no other."""
-        said = 0.0
-        resending: int | None = None
         while True:
-            written = self._core.store.written
-            if self._sent < written or time.monotonic() - said > HEARTBEAT_SECONDS:
-                self._sent, said = await self._send_page(client, self._sent, written), time.monotonic()
-            if self._wanted_from is not None:
-                resending = self._wanted_from if resending is None else min(resending, self._wanted_from)
-                self._wanted_from = None
-            if resending is not None:
-                reached = await self._send_page(client, resending, self._sent)
-                resending = reached if reached < self._sent else None
-            await asyncio.sleep(_PAGE_GAP if resending is not None or self._sent < written else _IDLE_GAP)
+            message = self._open(*await client.receive())
+            if isinstance(message, Page):
+                with suppress(StoreError):  # the store reports it, and the page is asked for again
+                    if want := await self._streams[message.type].take(message):
+                        await self._say(client, want)
+            elif message and message.of == self._name:
+                self._streams[message.stream].resend(message.after)
 
-    async def _send_page(self, client: Client, after: int, upto: int) -> int:
-        def read() -> Journal:
-            with reading(self._core.store.directory) as db:
-                return self._replication.page(db, after, upto)
-
-        journal = await asyncio.to_thread(read)
-        await self._say(client, journal)
-        return journal.upto
+    def _open(self, topic: str, payload: bytes) -> Page | Want | None:
+        """What another node of this fleet said, if that is what it is."""
+        try:
+            message = self._seal.open(payload)
+            if topic != self._topic("sync", message.node):
+                raise ValueError("it is on another node's topic")
+        except ValueError as error:
+            self._health.counts["fleet_malformed"] += 1
+            if isinstance(error, WrongKey) and topic != self._topic("sync"):
+                self._peers.hear(topic, our_key=False)
+            return None
+        if message.node == self._name:
+            return None
+        self._peers.hear(topic, our_key=True)
+        return message
 
     async def _announce(self, client: Client) -> None:
         waiting = self._events.waiting
         while True:
-            while waiting:
-                kind, payload = waiting.popleft()
-                await client.publish(self._topic(kind), payload)
+            while events := [waiting.popleft() for _ in range(min(len(waiting), _EVENTS_AT_ONCE))]:
+                await client.publish([(self._topic(kind), payload) for kind, payload in events])
             await asyncio.sleep(_IDLE_GAP)
 
-    async def _say(self, client: Client, message: Journal | Want) -> None:
-        await client.publish(self._topic("sync"), self._seal.close(message))
+    async def _say(self, client: Client, message: Page | Want) -> None:
+        await client.publish([(self._topic("sync"), self._seal.close(message))])
 
     def _topic(self, kind: str, node: str | None = None) -> str:
-        return f"{self._settings.topic}/{node or self._replication.node}/{kind}"
+        return f"{self._settings.topic}/{node or self._name}/{kind}"
 
 
 @asynccontextmanager
-async def serving(config: Config, core: ScreeningService) -> AsyncIterator[Node | None]:
-    if not core.store.is_open:
-        log.error("this node stays out of the fleet, as its state cannot be read")
-        yield None
-        return
+async def serving(config: Config, core: ScreeningService) -> AsyncIterator[None]:
     core.store.journal_seconds = JOURNAL_SECONDS
-    node = Node(config.fleet, core)
-    core.health.checks.append(lambda: None if node.connected else "The fleet's broker cannot be reached.")
-    async with core.health.supervised("the fleet's link", node.run):
-        yield node
+    tls = config.fleet.tls_context()
+
+    def ready() -> Node | None:
+        with suppress(StoreError):
+            return Node(config.fleet, tls, core) if core.store.is_open else None
+        return None
+
+    node = ready()
+    if not node:
+        log.error("this node stays out of the fleet until its state can be saved")
+
+    async def run() -> None:
+        nonlocal node
+        while not (node := node or ready()):
+            await asyncio.sleep(1)
+        await node.run()
+
+    core.health.checks.append(lambda: node.problem() if node else "This node has not joined its fleet.")
+    async with core.health.supervised("the fleet's link", run):
+        yield

@@ -1,105 +1,99 @@
-"""Sharing a journal so that each entry is applied once at each node, whatever the broker loses or repeats.
+"""Sharing a stream so that each item is applied once at each node, whatever the broker loses or repeats.
 
-A node keeps a cursor into every other's journal, and writes it in the same transaction as what it took in.
-It applies only a message that joins up with its cursor, and asks again for any that does not.
+A node keeps a cursor into every other's stream, and writes it in the same transaction as what it took in.
+It applies only a page that joins up with its cursor, and asks again for any that does not.
 """
 
+import asyncio
 import time
-from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
 from sqlite3 import Connection
+from typing import NoReturn, Protocol
 
-import orjson
+from spitguard.service.fleet.messages import MAX_ITEMS, Item, Page, StreamName, Want
+from spitguard.service.fleet.peers import MAX_NODES
+from spitguard.store.replication import RUNS_KEPT, Cursor, begin_run, cursors
 
-from spitguard.screening.decision import Lesson
-from spitguard.screening.pseudonyms import is_pseudonym
-from spitguard.service.core import ScreeningService
-from spitguard.service.fleet.messages import MAX_ITEMS, Item, Journal, SharedEntry, SharedLesson, Want
-from spitguard.service.fleet.settings import FleetSettings
-from spitguard.service.fleet.trust import Trust
-from spitguard.store.learned import Entry, own_entries
-
-MAX_NODES = 256
-MAX_ENTRIES_A_NODE = 100_000
+HEARTBEAT_SECONDS = 2.0
 _WANT_SECONDS = 1.0
+_PAGE_GAP, _IDLE_GAP = 0.02, 0.1
+
+
+class Stream(Protocol):
+    """Numbered items that a node shares. Only what is on disk has a number."""
+
+    name: StreamName
+    start: int
+    """The last number that had been given out when the service started."""
+
+    async def head(self) -> int:
+        """The last number given out."""
+
+    async def read(self, after: int, upto: int, limit: int) -> Sequence[Item]: ...
+
+    async def apply(self, items: Sequence[Item], cursor: Cursor) -> None:
+        """Take in another node's items, and save them together with the cursor."""
 
 
 class Replication:
-    def __init__(self, settings: FleetSettings, core: ScreeningService, db: Connection) -> None:
-        assert core.store.node
-        self.node = core.store.node
-        self._core, self._trust = core, Trust(settings)
-        self._cursors: dict[str, int] = dict(db.execute("SELECT * FROM cursors"))
+    """Both directions of one stream."""
+
+    def __init__(self, node: str, stream: Stream, db: Connection) -> None:
+        self._node, self._stream = node, stream
+        self._runs = begin_run(db, stream.name, stream.start)
+        self._cursors = cursors(db, stream.name)
         self._asked: dict[str, float] = {}
-        self._changed: dict[str, float] = dict(
-            db.execute("SELECT entry, at FROM lists WHERE origin IS NOT NULL")
-        )
-        self._entries = Counter(origin for (origin,) in db.execute("SELECT origin FROM lists"))
+        self._sent = stream.start
+        self._wanted: int | None = None
 
-    def page(self, db: Connection, after: int, upto: int) -> Journal:
-        """The next message of our own journal. Only what is on disk is shared, so no number is used twice."""
-        entries = own_entries(db, after, upto, MAX_ITEMS)
-        upto = entries[-1].sequence if len(entries) == MAX_ITEMS else upto
-        return Journal(node=self.node, after=after, upto=upto, items=list(map(self._shared, entries)))
+    async def share(self, say: Callable[[Page], Awaitable[None]]) -> NoReturn:
+        """What is new goes out first, so that one node's catching up holds back no other."""
 
-    def take(self, journal: Journal) -> Want | None:
-        """Apply what is new in another node's message, or say what to ask it for."""
-        node, now = journal.node, time.monotonic()
-        if node == self.node or (node not in self._cursors and len(self._cursors) >= MAX_NODES):
+        async def send(after: int, upto: int) -> int:
+            items = await self._stream.read(after, upto, MAX_ITEMS) if after < upto else []
+            upto = items[-1].sequence if len(items) == MAX_ITEMS else upto
+            name, node = self._stream.name, self._node
+            await say(Page(type=name, node=node, after=after, upto=upto, items=list(items), runs=self._runs))
+            return upto
+
+        said = -HEARTBEAT_SECONDS
+        while True:
+            head = await self._stream.head()
+            if self._sent < head or time.monotonic() - said > HEARTBEAT_SECONDS:
+                self._sent, said = await send(self._sent, head), time.monotonic()
+            if (after := self._wanted) is not None:
+                self._wanted = None
+                self.resend(await send(after, self._sent))
+            await asyncio.sleep(_PAGE_GAP if self._wanted is not None or self._sent < head else _IDLE_GAP)
+
+    def resend(self, after: int) -> None:
+        if after < (self._sent if self._wanted is None else self._wanted):
+            self._wanted = after
+
+    async def take(self, page: Page) -> Want | None:
+        """Apply what is new in another node's page, or say what to ask it for."""
+        node, now = page.node, time.monotonic()
+        if node not in self._cursors and len(self._cursors) >= MAX_NODES:
             return None
-        cursor = self._cursors.setdefault(node, 0)
-        if journal.after > cursor:
+        saved = self._cursors.setdefault(node, Cursor(node, page.type, 0, ()))
+        if page.runs and page.runs[-1][0] in saved.runs[:-1]:
+            return None  # sent before the node's latest start, so its numbers may since have been reused
+        cursor = _rewound(saved, page)
+        if page.after > cursor.sequence:
             if now - self._asked.get(node, -_WANT_SECONDS) < _WANT_SECONDS:
                 return None
             self._asked[node] = now
-            return Want(node=self.node, of=node, after=cursor)
-        for item in journal.items:
-            if cursor < item.sequence <= journal.upto:
-                cursor = item.sequence
-                self._apply(item, node, now)
-        if journal.upto > self._cursors[node]:
-            self._cursors[node] = journal.upto
-            self._core.store.batch.cursors.append((node, journal.upto))
+            return Want(node=self._node, of=node, stream=page.type, after=cursor.sequence)
+        new = {item.sequence: item for item in page.items if cursor.sequence < item.sequence <= page.upto}
+        cursor = cursor._replace(sequence=max(cursor.sequence, page.upto))
+        if new or cursor != saved:
+            await self._stream.apply(list(new.values()), cursor)
+            self._cursors[node] = cursor
         return None
 
-    def _shared(self, entry: Entry) -> Item:
-        """A lesson's fields are pseudonymised already, as the learner of a fleet sees no numbers or names."""
-        body, pseudonymise = orjson.loads(entry.body), self._core.gate.pseudonymise
-        if entry.kind == "lesson":
-            return SharedLesson(
-                **body | {"callee": body["callee"] and pseudonymise(body["callee"])}, sequence=entry.sequence
-            )
-        text, verdict, at = body
-        return SharedEntry(
-            sequence=entry.sequence,
-            at=at,
-            entry=text if is_pseudonym(text) else pseudonymise(text),
-            verdict=verdict,
-        )
 
-    def _apply(self, item: Item, node: str, now: float) -> None:
-        core = self._core
-        if isinstance(item, SharedLesson):
-            verdict = item.outcome is None or item.outcome.unwanted
-            weight = self._trust.weight(node, now, verdict)
-            lesson = Lesson(
-                item.id,
-                item.at,
-                item.context,
-                item.action,
-                item.outcome,
-                item.spam,
-                weight,
-                item.callee,
-                item.began,
-            )
-            core.gate.learn(lesson)
-            core.store.journal("lesson", lesson, node)
-            core.health.counts["fleet_lessons"] += 1
-            return
-        at, known = min(item.at, time.time()), self._changed.get(item.entry)
-        has_room = known is not None or self._entries[node] < MAX_ENTRIES_A_NODE
-        if is_pseudonym(item.entry) and has_room and at >= (known or 0):
-            self._entries[node] += known is None
-            self._changed[item.entry] = at
-            core.gate.edit_list(item.entry, item.verdict)
-            core.store.batch.list_changes.append((item.entry, item.verdict, at, node))
+def _rewound(cursor: Cursor, page: Page) -> Cursor:
+    """A node that starts from a backup numbers on from there, so it may use numbers again."""
+    new = {name: start for name, start in page.runs if name not in cursor.runs}
+    known = (*cursor.runs, *new)[-4 * RUNS_KEPT :]
+    return cursor._replace(sequence=min([cursor.sequence, *new.values()]), runs=known)

@@ -19,3 +19,17 @@ ALTER TABLE calls ADD COLUMN not_connected TEXT;
 
 -- The last call of the log that the snapshot has counted.
 ALTER TABLE snapshot ADD COLUMN last_call INTEGER NOT NULL DEFAULT 0;
+
+-- With a fleet key: what other nodes call an entry, and its place in this node's stream, NULL until it has one.
+ALTER TABLE lists ADD COLUMN pseudonym TEXT;
+ALTER TABLE lists ADD COLUMN sequence INTEGER;
+CREATE UNIQUE INDEX lists_by_pseudonym ON lists (pseudonym) WHERE pseudonym IS NOT NULL;
+CREATE INDEX lists_shared ON lists (sequence) WHERE pseudonym IS NOT NULL AND (origin IS NULL OR verdict IS NULL);
+
+-- How far each stream of each other node has been taken in, and the starts of that node that were heard of.
+ALTER TABLE cursors RENAME TO journal_cursors;
+CREATE TABLE cursors (
+    origin TEXT, stream TEXT, sequence INTEGER NOT NULL, runs TEXT NOT NULL, PRIMARY KEY (origin, stream)
+) WITHOUT ROWID;
+INSERT INTO cursors SELECT origin, 'journal', sequence, '' FROM journal_cursors;
+DROP TABLE journal_cursors;
