@@ -1,15 +1,25 @@
 """Nodes that change their key, are restored, or stay away, through a real Mosquitto."""
 
+import asyncio
 import json
 import shutil
 import sqlite3
+import threading
 from collections import Counter
 from contextlib import closing
 
 import pytest
 from pydantic import SecretStr
 
+from spitguard.screening.drift.event import DriftEvent
+from spitguard.screening.gatekeeper import Gatekeeper
+from spitguard.screening.groups import Campaign
 from spitguard.screening.pseudonyms import pseudonymiser
+from spitguard.screening.settings import Settings
+from spitguard.service.fleet.client import connected
+from spitguard.service.fleet.events import Events
+from spitguard.service.fleet.privacy import Privacy
+from spitguard.service.fleet.settings import FleetSettings
 from tests.rig.fleet import KEY, call, joined, lessons, node
 from tests.rig.machine import free_port, wait_for
 from tests.rig.mosquitto import broker, listening
@@ -49,6 +59,33 @@ def test_callers_from_before_the_key_leave_only_under_that_key(tmp_path, port, e
         assert personal not in said
         assert old(personal) not in said
     assert earlier or new("+14152010111") in said
+
+
+def test_campaigns_and_drift_from_before_the_key_name_nobody():
+    gate = Gatekeeper(Settings(fleet_key=KEY))
+    events = Events(gate, "0" * 16, Privacy(gate.pseudonymise, key_changed=100), reveal=False)
+    fields = {"number": ONE, "name": pseudonymiser(SecretStr(OTHER_KEY))("Ann"), "user_agent": "Dialer"}
+    events.found(Campaign("id", fields, 3, 1, 2, 0, 0, 0, 0, 0, 0, 0))
+    events.drifted(DriftEvent(2, 1, "divergence", {name: [it] for name, it in fields.items()}, ""))
+    campaign, drift = (json.loads(payload) for _, payload in events.waiting)
+    assert campaign["signature"] == {"number": gate.pseudonymise(ONE), "user_agent": "Dialer"}
+    assert drift["values"] == {"number": [gate.pseudonymise(ONE)], "name": [], "user_agent": ["Dialer"]}
+
+
+def test_mqtt_watches_no_socket_on_the_calls_loop_and_its_thread_ends(port):
+    watched = []
+
+    async def talk():
+        loop = asyncio.get_running_loop()
+        loop.add_reader = loop.add_writer = lambda number, *_: watched.append(number)
+        async with connected(FleetSettings(broker=f"mqtt://127.0.0.1:{port}"), "node", None) as client:
+            await client.subscribe("echo")
+            await client.publish([("echo", b"hello")])
+            return await client.receive()
+
+    assert asyncio.run(asyncio.wait_for(talk(), 10)) == ("echo", b"hello")
+    assert not watched
+    wait_for(lambda: all(one.name != "mqtt" for one in threading.enumerate()), "the thread to end")
 
 
 def test_a_block_is_lifted_at_any_node_and_stays_lifted(tmp_path, port):
