@@ -134,6 +134,19 @@ def test_a_node_restored_from_a_backup_is_heard(tmp_path, port):
             assert not blocks(b, ONE)
 
 
+def test_a_cursor_from_format_1_takes_no_lesson_twice(tmp_path, port):
+    with node(tmp_path, port, "a") as a:
+        with node(tmp_path, port, "b") as b:
+            call(a, 1)
+            wait_for(lambda: lessons(b), "the first lesson")
+        with closing(sqlite3.connect(b.state / "spitguard.db")) as db, db:
+            db.execute("UPDATE cursors SET runs = ''")
+        with node(tmp_path, port, "b") as b:
+            last = call(a, 2)["id"]
+            wait_for(lambda: last in lessons(b), "the second lesson")
+            assert b.metric("fleet_lessons") == 1
+
+
 def test_a_node_away_for_longer_than_the_journal_is_kept_hears_of_removals(tmp_path, port):
     with node(tmp_path, port, "a") as a:
         with node(tmp_path, port, "b") as b:

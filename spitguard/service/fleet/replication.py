@@ -96,4 +96,5 @@ def _rewound(cursor: Cursor, page: Page) -> Cursor:
     """A node that starts from a backup numbers on from there, so it may use numbers again."""
     new = {name: start for name, start in page.runs if name not in cursor.runs}
     known = (*cursor.runs, *new)[-4 * RUNS_KEPT :]
-    return cursor._replace(sequence=min([cursor.sequence, *new.values()]), runs=known)
+    starts = new.values() if cursor.runs else ()  # with none known, a new start cannot be told from an old
+    return cursor._replace(sequence=min([cursor.sequence, *starts]), runs=known)
