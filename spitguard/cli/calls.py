@@ -98,11 +98,11 @@ def campaigns(state: State = None, as_json: Json = False) -> None:
     """List spam campaigns, with their signature and evidence."""
     from spitguard import Gatekeeper
     from spitguard.store.database import reading
-    from spitguard.store.learned import restore
+    from spitguard.store.recovery import restore
 
     gate = Gatekeeper()
     with reading(directory(state)) as db:
-        restore(db, directory(state), gate)
+        restore(db, gate)
     if as_json:
         print_json(gate.campaigns())
         return

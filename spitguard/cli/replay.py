@@ -46,11 +46,13 @@ def replay(
     from spitguard.replay.report import as_html, write_decisions
     from spitguard.replay.timeline import Timeline
     from spitguard.service.config import load_config
-    from spitguard.store.warm_start import learning_into
+    from spitguard.store.warm_start import learning_into, stored_region
 
     for output in filter(None, (csv, report)):
         if output.exists() and any(output.samefile(file) for file in files):
             raise ValueError(f"{output} is one of the files to replay; write to another")
+    if state and not region and "region" not in load_config(config).screening.model_fields_set:
+        region = stored_region(state)
     loaded = load_config(config, {"screening.region": region, "screening.seed": 0})
     settings = loaded.screening.model_copy(update={"trunks": loaded.trunks([])})
     roles = _pairs(columns, "--columns takes ROLE=HEADING pairs, such as start=When,caller=From")

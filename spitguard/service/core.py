@@ -68,7 +68,7 @@ class ScreeningService(Observer):
         """Why every call rings, whatever is decided."""
         if self._shadow:
             return "the service is in shadow mode"
-        return None if self.store.node else "the lists and all that was learned could not be read"
+        return None if self.store.has_lists else "the lists and all that was learned could not be read"
 
     def screen(
         self,

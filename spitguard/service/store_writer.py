@@ -2,12 +2,12 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager
-from dataclasses import dataclass, field
-from itertools import starmap
+from dataclasses import dataclass
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
@@ -15,32 +15,33 @@ from typing import Any
 import orjson
 from pydantic import Field
 
-from spitguard.screening.decision import Decision
 from spitguard.screening.gatekeeper import Gatekeeper
-from spitguard.service.forked import in_a_copy
-from spitguard.service.health import Health
-from spitguard.store import edits, learned, log_writing, replication, shared_lists
+from spitguard.service.health import RECOVERY_SECONDS, Health
+from spitguard.store import edits, learned, log_writing, recovery, shared_lists, snapshot
+from spitguard.store.batch import Batch
 from spitguard.store.database import (
     Damaged,
+    NoState,
     abandon,
-    as_json,
     fact,
     open_for_writing,
     plain_errors,
+    reading,
     set_facts,
     transaction,
 )
 from spitguard.store.directory import claimed
+from spitguard.store.retention import Retention
 from spitguard.strict import StrictModel
 
 log = logging.getLogger(__name__)
 
 FLUSH_SECONDS = 0.2
-MAX_UNWRITTEN = 200_000
-"""Rows of each kind that may wait in memory for a disk that is full."""
-_SNAPSHOT_ENTRIES, _SNAPSHOT_SECONDS = 10_000, 600
-_TIDY_SECONDS, _TIDY_ROWS = 2, 10_000
+_SNAPSHOT_ROWS, _SNAPSHOT_SECONDS = 20_000, 600
+_TIDY_SECONDS, _FORGET_SECONDS = 2, 3600
 _REQUESTS_AT_ONCE = 500
+
+_Request = tuple[int, learned.Kind, bytes]
 
 
 class StoreSettings(StrictModel):
@@ -49,31 +50,17 @@ class StoreSettings(StrictModel):
         description="The state directory. When not set, systemd's, or /var/lib/spitguard if it is writable, "
         "or ~/.local/state/spitguard.",
     )
-    retention_days: float = Field(90, gt=0, description="How long calls stay in the log.")
+    retention_days: float = Field(
+        90, gt=0, description="How long calls stay in the log, and their callers in what was learned."
+    )
 
 
 @dataclass
-class Batch:
-    """What the next transaction writes."""
-
-    decided: list[tuple[Decision, str | None]] = field(default_factory=list)
-    told: list[tuple[int, float, learned.Kind, str | None, Any]] = field(default_factory=list)
-    calls: list[log_writing.CallRows] = field(default_factory=list)
-    not_tested: list[tuple[str, str]] = field(default_factory=list)
-    not_connected: list[tuple[str, str]] = field(default_factory=list)
-    outcomes: list[tuple[Any, ...]] = field(default_factory=list)
-    entries: list[learned.Entry] = field(default_factory=list)
-    cursors: list[replication.Cursor] = field(default_factory=list)
-
-    def spell(self) -> None:
-        """Turn what was decided and told into rows. Done here, all at once, it holds up no call."""
-        self.calls += starmap(log_writing.call_rows, self.decided)
-        self.entries += [learned.Entry(*it[:4], as_json(it[4])) for it in self.told]
-        self.decided, self.told = [], []
-
-    def put_back(self, earlier: "Batch") -> None:
-        for name, rows in vars(self).items():
-            rows[:] = [*getattr(earlier, name), *rows][-MAX_UNWRITTEN:]
+class _Snapshot:
+    sequence: int
+    body: "asyncio.Future[bytearray]"
+    last_call: int | None = None
+    """Known once the calls that came before it are written."""
 
 
 class StoreWriter:
@@ -82,37 +69,50 @@ class StoreWriter:
         self.batch = Batch()
         self.problem: str | None = None
         """Why nothing is being saved."""
+        self.has_lists = False
+        """The Gatekeeper has the lists and what was learned, or there are none."""
         self.node: str | None = None
-        """This directory's name in a fleet. None if the state could not be read."""
+        """This directory's name in a fleet. None until it can be written to."""
         self.journal_seconds = 0.0
         """How long entries are kept after a snapshot has made them needless here."""
         self.written = 0
         """The last sequence number that is on disk."""
         self.opened_at = 0
         """What `written` was when the state was loaded."""
-        self.on_written: list[Callable[[], None]] = []
-        self._retention = settings.retention_days * 86_400
+        self._retention = Retention(settings.retention_days * 86_400)
         self._db: Connection | None = None
-        self._sequence = self._snapshot_sequence = self._taken = 0
-        self._snapshot_at = self._tidied_at = time.monotonic()
-        self._snapshot: tuple[int, asyncio.Future[bytes]] | None = None
+        self._loaded = self._damaged = False
+        self._sequence = self._taken = self._listed = self._unsnapshotted = self._left_out = 0
+        self._snapshot_at = self._tidied_at = self._forgot_at = self._left_out_at = -math.inf
+        self._snapshot: _Snapshot | None = None
         self._thread = ThreadPoolExecutor(1, "store")
         self._turn = asyncio.Lock()
 
-    def open(self) -> None:
-        """Load what was learned. A StoreError leaves the service running, with nothing saved."""
-        self._db = db = open_for_writing(self.directory, claimed=True)
-        with plain_errors(self.directory):
-            self._sequence = self.written = learned.restore(db, self.directory, self.gate)
-            self.opened_at = self.written
-            self._snapshot_sequence = db.execute("SELECT total(sequence) FROM snapshot").fetchone()[0]
-            self.node = fact(db, "node")
-            for self._taken, kind, body in edits.waiting_requests(db, 0, -1):
-                self._take_up(kind, body)
+    async def open(self) -> None:
+        """Load what can be read. Whatever fails here, short of damage, is tried again at each flush."""
+        try:
+            try:
+                self._db = self._db or await self._on_thread(self._open_for_writing)
+            except OSError as error:
+                self.fail(error)
+            if not (self._loaded or self._damaged):
+                self._load()
+            if self._db:
+                with plain_errors(self.directory):
+                    self.node = fact(self._db, "node")
+        except NoState:
+            self.has_lists = True
+        except OSError as error:
+            self.fail(error)
 
     @property
     def is_open(self) -> bool:
         return bool(self._db and self.node)
+
+    def rows_left_out(self) -> str | None:
+        if time.monotonic() - self._left_out_at > RECOVERY_SECONDS:
+            return None
+        return f"A fault kept {self._left_out:,} of the state's rows from being saved; see the log."
 
     def journal(self, kind: learned.Kind, body: Any, origin: str | None = None) -> None:
         """`body` must not change afterwards."""
@@ -122,6 +122,8 @@ class StoreWriter:
     async def flush(self, last: bool = False) -> None:
         """Write what is waiting, and take up the edits that people have made."""
         async with self._turn:
+            if not (self.is_open or self._damaged):
+                await self.open()
             while await self._flush(last):
                 pass
 
@@ -129,7 +131,8 @@ class StoreWriter:
         if self.problem != str(error):
             log.error("%s. Calls go on, but nothing is being saved.", error)
         self.problem = str(error)
-        if isinstance(error, Damaged) and self._db:
+        self._damaged |= isinstance(error, Damaged)
+        if self._damaged and self._db:
             abandon(self._db, self.directory)
             self._db = None
 
@@ -138,84 +141,136 @@ class StoreWriter:
         if self._db:
             self._db.close()
 
+    def _on_thread(self, work: Callable[..., Any], *arguments: Any) -> "asyncio.Future[Any]":
+        return asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+
+    def _open_for_writing(self) -> Connection:
+        """Leaves for commands the service's way of spelling numbers, and whom its settings allow."""
+        with ExitStack() as on_error, plain_errors(self.directory):
+            db = open_for_writing(self.directory, check=not self._loaded, claimed=True)
+            on_error.callback(db.close)
+            settings = self.gate.settings
+            with transaction(db):
+                set_facts(db, {"region": settings.region, "allow": settings.allow})
+                if settings.fleet_key:
+                    edits.request_changes(db, shared_lists.note_key(db, settings.fleet_key))
+            on_error.pop_all()
+        return db
+
+    def _load(self) -> None:
+        with reading(self.directory) as db:
+            self._retention.resume(db)
+            (self._listed,) = db.execute("SELECT coalesce(max(n), 0) FROM requests").fetchone()
+            requests = edits.waiting_requests(db, 0, _REQUESTS_AT_ONCE)
+            self.opened_at = self.written = recovery.restore(db, self.gate)
+        self._loaded = self.has_lists = True
+        self._sequence += self.written
+        self.batch.renumber(self.written)
+        self._take_up(requests)
+
     async def _flush(self, last: bool) -> bool:
         """True if there is more to write at once."""
-        snapshot = await self._next_snapshot(last)
         batch, self.batch, sequence = self.batch, Batch(), self._sequence
-        if not self.is_open:
+        if self._damaged:
             return False
-        loop = asyncio.get_running_loop()
+        self._retention.tick()
+        self._unsnapshotted += len(batch.decided) + len(batch.told)
+        if self.is_open and not (self.problem or self._snapshot):
+            self._begin_snapshot(last)
         try:
-            requests = await loop.run_in_executor(self._thread, self._write, batch, self._taken, snapshot)
+            self._leave_out(await self._on_thread(batch.spell))
+            if not self.is_open:
+                return False
+            requests, errors = await self._on_thread(self._write, batch, self._taken)
+            batch = Batch()
+            self._saved(sequence, errors)
+            self._take_up(requests)
+            saved_one = await self._end_snapshot(last)
         except OSError as error:
             self.fail(error)
-            self.batch.put_back(batch)
             return False
-        if self.problem and any(vars(batch).values()):
+        finally:
+            if batch:
+                batch.extend(self.batch)
+                self.batch = batch
+            if self._snapshot and self._snapshot.last_call is None:
+                self._snapshot = None
+        return bool(requests) or (last and saved_one and self._unsnapshotted > 0)
+
+    def _saved(self, sequence: int, errors: list[Exception]) -> None:
+        self._leave_out(errors)
+        if self.problem:
             log.warning("%s can be written again.", self.directory)
             self.problem = None
         self.written = sequence
-        for listener in self.on_written:
-            listener()
+
+    def _leave_out(self, errors: list[Exception]) -> None:
+        for error in errors:
+            self._left_out, self._left_out_at = self._left_out + 1, time.monotonic()
+            if self._left_out.bit_count() == 1:  # the 1st, 2nd, 4th and so on, lest the log flood
+                log.error("row %d that could not be saved is left out", self._left_out, exc_info=error)
+
+    def _take_up(self, requests: list[_Request]) -> None:
         for self._taken, kind, body in requests:
-            self._take_up(kind, body)
-        return bool(requests)
+            try:
+                request = orjson.loads(body)
+                if kind != "list" or self._taken > self._listed:  # else the lists were loaded with it
+                    learned.apply(self.gate, kind, request)
+                self.journal(kind, request)
+            except (ValueError, LookupError, TypeError) as error:
+                self._leave_out([error])
 
-    def _take_up(self, kind: learned.Kind, body: bytes) -> None:
-        request = orjson.loads(body)
-        learned.apply(self.gate, kind, request)
-        self.journal(kind, request)
+    def _begin_snapshot(self, last: bool) -> None:
+        """If one is due. Forgetting calls for one, as the last one still holds what is forgotten."""
+        now, retention = time.monotonic(), self._retention
+        stale = last or now - self._snapshot_at > _SNAPSHOT_SECONDS
+        if now - self._forgot_at > min(_FORGET_SECONDS, max(_TIDY_SECONDS, retention.seconds / 100)):
+            self._forgot_at = now
+            self.gate.forget(retention.before, retention.now)
+        elif self._unsnapshotted < (1 if stale else _SNAPSHOT_ROWS):
+            return
+        self._unsnapshotted, self._snapshot_at = 0, now
+        making = asyncio.get_running_loop().run_in_executor(None, snapshot.encode, self.gate)
+        self._snapshot = _Snapshot(self._sequence, making)
 
-    async def _next_snapshot(self, last: bool) -> tuple[int, bytes] | None:
-        """Begin a snapshot when one is due, and give it once it is made."""
-        behind = self._sequence - self._snapshot_sequence
-        stale = last or time.monotonic() - self._snapshot_at > _SNAPSHOT_SECONDS
-        try:
-            if self._db and not self._snapshot and (behind >= _SNAPSHOT_ENTRIES or (behind and stale)):
-                self._snapshot_sequence, self._snapshot_at = self._sequence, time.monotonic()
-                self._snapshot = self._sequence, in_a_copy(lambda: orjson.dumps(self.gate.dump()))
-            if self._snapshot and (last or self._snapshot[1].done()):
-                (sequence, making), self._snapshot = self._snapshot, None
-                return sequence, await making
-        except OSError as error:
-            log.error("no snapshot was made, and the journal grows meanwhile: %s", error)
-        return None
+    async def _end_snapshot(self, last: bool) -> bool:
+        """Save the snapshot, if one is made."""
+        if not (made := self._snapshot) or not (last or made.body.done()):
+            return False
+        self._snapshot = None
+        await self._on_thread(self._write_snapshot, made, await made.body)
+        return True
 
-    def _write(
-        self, batch: Batch, taken: int, snapshot: tuple[int, bytes] | None
-    ) -> list[tuple[int, learned.Kind, bytes]]:
+    def _write(self, batch: Batch, taken: int) -> tuple[list[_Request], list[Exception]]:
         db = self._db
         assert db
-        batch.spell()
+        errors = []
         tidy = time.monotonic() - self._tidied_at > _TIDY_SECONDS
         with plain_errors(self.directory):
             requests = edits.waiting_requests(db, taken, _REQUESTS_AT_ONCE)
-            if not (tidy or snapshot or any(vars(batch).values())):
-                return requests
-            with transaction(db):
-                log_writing.add_calls(db, batch.calls)
-                log_writing.add_not_tested(db, batch.not_tested)
-                log_writing.add_not_connected(db, batch.not_connected)
-                log_writing.add_outcomes(db, batch.outcomes)
-                learned.append(db, batch.entries)
-                replication.save_cursors(db, batch.cursors)
-                db.execute("DELETE FROM requests WHERE n <= ?", (taken,))
-                if snapshot:
-                    learned.save_snapshot(db, *snapshot)
-                if tidy:
-                    self._tidied_at = time.monotonic()
-                    log_writing.expire(db, time.time() - self._retention, _TIDY_ROWS)
-                    kept = min(self.journal_seconds, self._retention)
-                    learned.prune_journal(db, time.time() - kept, _TIDY_ROWS)
-        return requests
+            if tidy or batch or self.problem or (self._snapshot and self._snapshot.last_call is None):
+                with transaction(db):
+                    errors = batch.save(db)
+                    db.execute("DELETE FROM requests WHERE n <= ?", (taken,))
+                    if batch or self.problem:
+                        self._retention.save(db)
+                    if tidy:
+                        self._tidied_at = time.monotonic()
+                        self._retention.expire(db, self.journal_seconds)
+                    last_call = log_writing.last_call(db)
+                if self._snapshot and self._snapshot.last_call is None:
+                    self._snapshot.last_call = last_call
+        return requests, errors
 
-    def note_region(self) -> None:
-        """So that commands spell numbers as the service does."""
-        if self._db and self.node:
-            with plain_errors(self.directory), transaction(self._db):
-                set_facts(self._db, {"region": self.gate.settings.region})
-                if key := self.gate.settings.fleet_key:
-                    edits.request_changes(self._db, shared_lists.note_key(self._db, key))
+    def _write_snapshot(self, made: _Snapshot, body: bytearray) -> None:
+        db = self._db
+        assert db
+        with plain_errors(self.directory):
+            with transaction(db):
+                snapshot.save(db, made.sequence, body, made.last_call)
+                self._retention.save(db)
+                self._retention.expire(db, self.journal_seconds)
+            self._retention.purge(db, self.directory)
 
 
 @asynccontextmanager
@@ -223,7 +278,7 @@ async def writing_state(
     directory: Path, settings: StoreSettings, gate: Gatekeeper, health: Health
 ) -> AsyncIterator[StoreWriter]:
     store = StoreWriter(directory, settings, gate)
-    health.checks.append(lambda: store.problem)
+    health.checks += [lambda: store.problem, store.rows_left_out]
 
     async def flush_for_ever() -> None:
         while True:
@@ -233,11 +288,7 @@ async def writing_state(
     with ExitStack() as stack:
         stack.enter_context(claimed(directory))
         stack.callback(store.close)
-        try:
-            store.open()
-            store.note_region()
-        except OSError as error:
-            store.fail(error)
+        await store.open()
         try:
             async with health.supervised("saving", flush_for_ever):
                 yield store

@@ -97,11 +97,3 @@ def add_outcomes(db: Connection, outcomes: Sequence[tuple[Any, ...]]) -> None:
                 WHEN column2 IS NULL THEN 'rang' WHEN column2 THEN 'passed' ELSE 'stopped' END
         FROM (VALUES {rows}) WHERE id = column1 AND answered IS NULL"""
     execute_rows(db, statement, list({row[0]: row for row in reversed(outcomes)}.values()))
-
-
-def expire(db: Connection, before: float, limit: int) -> None:
-    """Delete those of the `limit` oldest calls that are past their retention."""
-    old = "SELECT n FROM calls WHERE n < (SELECT min(n) FROM calls) + ? AND at < ?"
-    for table in ("details", "calls"):
-        db.execute(f"DELETE FROM {table} WHERE n IN ({old})", (limit, before))
-    db.execute("DELETE FROM tallies WHERE minute < ?", (before // 60,))

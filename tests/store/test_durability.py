@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from spitguard import Gatekeeper
-from spitguard.store import learned
+from spitguard.store import recovery
 from spitguard.store.database import reading
 from tests.rig.invites import invite
 from tests.rig.machine import ROOT, wait_for
@@ -99,7 +99,7 @@ def test_state_saved_in_format_1_opens_whole(tmp_path):
     with closing(sqlite3.connect(tmp_path / "spitguard.db")) as db:
         db.executescript((ROOT / "tests" / "store" / "format-1.sql").read_text())
     with reading(tmp_path) as db:
-        assert learned.restore(db, tmp_path, gate := Gatekeeper()) >= 40
+        assert recovery.restore(db, gate := Gatekeeper()) >= 40
     assert gate.screen(invite(ROBOT), "127.0.0.9").action == "press_digit"
     assert gate.screen(invite("+19005550100")).action == "reject"
     assert len(json.loads(spitguard("calls", "--state", tmp_path, "--json").stdout)) == 40

@@ -12,26 +12,12 @@ from spitguard.store import migrations
 from spitguard.store.database import Damaged, StoreError, reading, writing
 from spitguard.store.directory import claimed
 from spitguard.store.log_reading import Filter, explain_call, find_calls
-from tests.rig.machine import ROOT
-
-
-def sql(file, statement, *values):
-    with closing(sqlite3.connect(file)) as db, db:
-        return db.execute(statement, values).fetchall()
+from tests.rig.state import sql
 
 
 def dumped(file):
     with closing(sqlite3.connect(file)) as db:
         return migrations.version(db), list(db.iterdump())
-
-
-@pytest.fixture
-def old(tmp_path):
-    (file := tmp_path / "state" / "spitguard.db").parent.mkdir()
-    with closing(sqlite3.connect(file)) as db:
-        db.executescript((ROOT / "tests" / "store" / "format-1.sql").read_text())
-        db.execute("PRAGMA journal_mode=WAL")
-    return file
 
 
 def test_reading_an_old_format_changes_nothing(old):
@@ -70,7 +56,7 @@ def test_the_format_is_not_changed_under_a_running_service(old):
 
 
 def test_why_a_call_rang_untested_is_kept(old):
-    sql(old, "UPDATE calls SET note = 'it is a fax'")
+    sql(old.parent, "UPDATE calls SET note = 'it is a fax'")
     with writing(old.parent) as db:
         [call] = find_calls(db, Filter(1))
     assert (call.not_tested, call.not_connected, call.probability) == ("it is a fax", None, None)

@@ -1,0 +1,97 @@
+"""Rows on their way to the disk. One that cannot be saved costs no other."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from sqlite3 import Connection, DatabaseError, OperationalError
+from typing import Any
+
+from spitguard.screening.decision import Decision
+from spitguard.store import learned, log_writing, replication
+from spitguard.store.database import as_json
+
+MAX_UNWRITTEN = 200_000
+"""Rows of each kind that may wait in memory for a disk that is full."""
+
+Save = Callable[[Connection, Sequence[Any]], None]
+
+_SAVERS: dict[str, Save] = {
+    "calls": log_writing.add_calls,
+    "not_tested": log_writing.add_not_tested,
+    "not_connected": log_writing.add_not_connected,
+    "outcomes": log_writing.add_outcomes,
+    "entries": learned.append,
+    "cursors": replication.save_cursors,
+}
+"""How each of a batch's lists is written, in this order."""
+
+
+@dataclass
+class Batch:
+    """What the next transaction writes."""
+
+    decided: list[tuple[Decision, str | None]] = field(default_factory=list)
+    told: list[tuple[int, float, learned.Kind, str | None, Any]] = field(default_factory=list)
+    calls: list[log_writing.CallRows] = field(default_factory=list)
+    not_tested: list[tuple[str, str]] = field(default_factory=list)
+    not_connected: list[tuple[str, str]] = field(default_factory=list)
+    outcomes: list[tuple[Any, ...]] = field(default_factory=list)
+    entries: list[learned.Entry] = field(default_factory=list)
+    cursors: list[replication.Cursor] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+    def spell(self) -> list[Exception]:
+        """Turn what was decided and told into rows, and give the error of each that would not be one.
+
+        Done here, all at once, it holds up no call.
+        """
+        errors: list[Exception] = []
+
+        def each(spell: Callable[..., Any], items: Sequence[Any]) -> Iterator[Any]:
+            for item in items:
+                try:
+                    yield spell(*item)
+                except Exception as error:
+                    errors.append(error)
+
+        self.calls += each(log_writing.call_rows, self.decided)
+        self.entries += each(_entry, self.told)
+        self.decided, self.told = [], []
+        return errors
+
+    def save(self, db: Connection) -> list[Exception]:
+        """Write the rows, inside a transaction, and give the error of each that is left out."""
+        return [error for name, save in _SAVERS.items() for error in _save(db, save, getattr(self, name))]
+
+    def extend(self, later: "Batch") -> None:
+        for name, rows in vars(self).items():
+            rows += getattr(later, name)
+            del rows[:-MAX_UNWRITTEN]
+
+    def renumber(self, after: int) -> None:
+        """Have the journal's entries follow on from one that was read late."""
+        self.told = [(after + it[0], *it[1:]) for it in self.told]
+        self.entries = [it._replace(sequence=after + it.sequence) for it in self.entries]
+
+
+def _entry(sequence: int, at: float, kind: learned.Kind, origin: str | None, body: Any) -> learned.Entry:
+    return learned.Entry(sequence, at, kind, origin, as_json(body))
+
+
+def _save(db: Connection, save: Save, rows: Sequence[Any]) -> list[Exception]:
+    """Halves the rows until those at fault stand alone."""
+    if not rows:
+        return []
+    errors: list[Exception] = []
+    db.execute("SAVEPOINT some_rows")
+    try:
+        save(db, rows)
+    except Exception as error:
+        if type(error) in (DatabaseError, OperationalError):  # the file's fault or the disk's
+            raise
+        db.execute("ROLLBACK TO some_rows")
+        half = len(rows) // 2
+        errors = _save(db, save, rows[:half]) + _save(db, save, rows[half:]) if half else [error]
+    db.execute("RELEASE some_rows")
+    return errors
