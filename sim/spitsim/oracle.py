@@ -1,6 +1,6 @@
 """What each action is worth against a sender, to someone who knows who is calling but not the call's luck."""
 
-from spitguard.bandit.actions import ARMS, TESTS
+from spitguard.bandit.actions import ARMS, DTMF_TESTS
 from spitguard.bandit.policy import Action
 from spitguard.bandit.reward import Reward
 from spitsim.calls import Sender
@@ -11,7 +11,7 @@ def worth(sender: Sender, reward: Reward, *, stopping_pays: bool) -> dict[Action
     talk = sender.answered * sender.mean_talk
     stopped = reward.stopped if stopping_pays else 0.0
     values = {Action.ALLOW: talk, Action.REJECT: stopped}
-    for test in TESTS:
+    for test in DTMF_TESTS:
         passes = sender.pass_chance[test]
         values[test] = passes * talk + (1 - passes) * stopped - reward.cost(test)
     return values

@@ -8,6 +8,7 @@ class Action(StrEnum):
     ALLOW = "allow"
     PRESS_DIGIT = "press_digit"
     ENTER_CODE = "enter_code"
+    SAY_REASON = "say_reason"
     REJECT = "reject"
 
 
@@ -19,15 +20,17 @@ class Test(NamedTuple):
     cost: float
     """The default, in seconds."""
     digits: int
-    """How many are spoken, for the caller to repeat."""
+    """How many are spoken, for the caller to repeat. 0 for a test that only our own SIP calls can run."""
 
 
 TESTS = {
     Action.PRESS_DIGIT: Test("one-key", "press a digit", 20.0, 1),
     Action.ENTER_CODE: Test("code", "enter a code", 35.0, 4),
+    Action.SAY_REASON: Test("spoken", "say who is calling and why", 45.0, 0),
 }
 """The cheapest first. Each has a prompt of its name, and a setting NAME_cost."""
 
-ARMS = (Action.ALLOW, *TESTS)
-"""What a policy may choose. Only a rule can reject."""
+DTMF_TESTS = tuple(action for action, test in TESTS.items() if test.digits)
+ARMS = (Action.ALLOW, *DTMF_TESTS)
+"""What any policy may choose. Only a rule can reject."""
 CHEAPEST_TEST = ARMS[1]

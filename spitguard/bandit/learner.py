@@ -9,7 +9,7 @@ from math import copysign, erfc, exp, log, sqrt
 from operator import attrgetter
 from typing import Any
 
-from spitguard.bandit.actions import TESTS
+from spitguard.bandit.actions import DTMF_TESTS, TESTS
 from spitguard.bandit.balls import Cover
 from spitguard.bandit.choice import BallChoice
 from spitguard.bandit.design import Design
@@ -61,7 +61,6 @@ class BallLearner(Policy):
         """The first of `tests` is the cheapest."""
         self._names, self._design = schema.names, design
         self._stopped, self._costs = reward.stopped, {test: reward.cost(test) for test in tests}
-        self._cheapest = tests[0]
         self._cover = Cover(schema, design.views, design.histories)
         self._outcomes = OutcomeModel(reward.stopped, tests)
         self._base = design.prior_score * sqrt(1 + sum(view.variance for view in design.views))
@@ -72,16 +71,19 @@ class BallLearner(Policy):
         self._lead = design.views[0].places[0]
 
     def decide(self, context: Context, now: float) -> Choice:
-        choice = self._assess(context, now)
+        return self.decide_among(context, now, DTMF_TESTS)
+
+    def decide_among(self, context: Context, now: float, tests: Sequence[Action]) -> Choice:
+        choice = self._assess(context, now, tests)
         if choice.action is _ALLOW:
             if choice.caller_prior.robocall < _LIKELY_ROBOCALL and self._probing(choice):
-                choice.action = self._cheapest
+                choice.action = tests[0]
             else:
                 self._cover.rang.append(context)
         return choice
 
     def recall(self, context: Context, now: float) -> BallChoice:
-        return self._assess(context, None)
+        return self._assess(context, None, ())
 
     def count(self, context: Context, now: float) -> None:
         self._cover.visit(context, 0, now)
@@ -89,7 +91,7 @@ class BallLearner(Policy):
     def forget(self, before: float) -> None:
         self._cover.forget(before)
 
-    def _assess(self, context: Context, at: float | None) -> BallChoice:
+    def _assess(self, context: Context, at: float | None, tests: Sequence[Action]) -> BallChoice:
         """The action that is expected to pay best. The call is counted if it has a time."""
         design, outcomes, stopped = self._design, self._outcomes, self._stopped
         caller_prior = design.caller_prior(context)
@@ -115,12 +117,12 @@ class BallLearner(Policy):
         passes = pass_chance(dtmf - hope)
         ring = people_talk + (spam + (1 - spam) * robocall) * outcomes.spam_talk
         rewards, action = {_ALLOW: ring}, _ALLOW
-        for test, cost in self._costs.items():
+        for test in tests:
             gain = (
                 saved * (1 - outcomes.spam_passes.get(test, passes))
                 - people_talk * outcomes.people_fail[test]
             )
-            rewards[test] = ring + gain - robocall_loss - cost
+            rewards[test] = ring + gain - robocall_loss - self._costs[test]
             if rewards[test] > rewards[action]:
                 action = test
         then = list(map(_summary, balls))

@@ -138,6 +138,10 @@ class Policy(ABC):
     @abstractmethod
     def decide(self, context: Context, now: float) -> Choice: ...
 
+    def decide_among(self, context: Context, now: float, tests: Sequence[Action]) -> Choice:
+        """For a policy that minds which tests this call could be given. The Gatekeeper calls this one."""
+        return self.decide(context, now)
+
     @abstractmethod
     def learn(
         self,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from spitguard.bandit.actions import ARMS
+from spitguard.bandit.actions import TESTS, Action
 from spitguard.cli.shared import ConfigFile, Region, State, directory
 
 app = typer.Typer()
@@ -32,7 +32,9 @@ def serve(
     ] = False,
     force: Annotated[
         str | None,
-        typer.Option(metavar="ACTION", help=f"One of {', '.join(ARMS)}, to try it by phone."),
+        typer.Option(
+            metavar="ACTION", help=f"One of {', '.join((Action.ALLOW, *TESTS))}, to try it by phone."
+        ),
     ] = None,
 ) -> None:
     """Screen real calls. Options come before the settings file."""

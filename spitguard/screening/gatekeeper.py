@@ -9,7 +9,7 @@ from collections.abc import Hashable
 from dataclasses import asdict
 from typing import Any
 
-from spitguard.bandit.actions import CHEAPEST_TEST
+from spitguard.bandit.actions import CHEAPEST_TEST, DTMF_TESTS, TESTS
 from spitguard.bandit.policy import Action, Choice, Context, Explanation, Outcome, Policy
 from spitguard.screening import format_1
 from spitguard.screening.campaigns import Campaigns
@@ -43,6 +43,8 @@ class Gatekeeper:
     def __init__(self, settings: Settings | None = None, policy: Policy | None = None) -> None:
         self.settings = settings = settings or Settings()
         self.policy = make_policy(settings.policy, settings.reward) if policy is None else policy
+        chosen = tuple(test for test in TESTS if test in (settings.tests or ()))
+        self._tests = {False: chosen or DTMF_TESTS, True: chosen or tuple(TESTS)}
         self._idle_policies: dict[str, Policy] = {}
         """Those that were in use before, kept for when they are again."""
         self.faults = 0
@@ -62,15 +64,22 @@ class Gatekeeper:
         self._serials = itertools.count(random.Random(settings.seed).getrandbits(31) | 1 << 31)
 
     def screen(
-        self, invite: bytes | Message, source: str | None = None, now: float | None = None
+        self,
+        invite: bytes | Message,
+        source: str | None = None,
+        now: float | None = None,
+        any_test: bool = False,
     ) -> Decision:
-        """Decide on an INVITE that came from the address `source`. Anything else is a ValueError."""
+        """Decide on an INVITE that came from the address `source`. Anything else is a ValueError.
+
+        `any_test` says that the call could be given tests other than by DTMF.
+        """
         message = _as_invite(invite)
         call = self._reader.from_invite(message, self._sources.describe(source))
         sender = call.source.trunk or call.source.address
         get = message.get
         return self._decide(
-            call, (call.call_id, get("from"), get("to"), get("cseq"), call.shown, sender), now
+            call, (call.call_id, get("from"), get("to"), get("cseq"), call.shown, sender), now, any_test
         )
 
     def screen_record(
@@ -194,7 +203,9 @@ class Gatekeeper:
             self._idle_policies[name] = policy
         return True
 
-    def _decide(self, call: IncomingCall, request: Hashable, now: float | None) -> Decision:
+    def _decide(
+        self, call: IncomingCall, request: Hashable, now: float | None, any_test: bool = False
+    ) -> Decision:
         now = _time(now)
         ruling = self._rules.judge(call, now)
         earlier = self._pending.repeated(request, now)
@@ -215,7 +226,7 @@ class Gatekeeper:
             decision.context, choice = call.context(None), None
             _settle(decision, ruling)
         else:
-            choice = self._ask_policy(call, decision)
+            choice = self._ask_policy(call, decision, self._tests[any_test])
         self._note_if_outbound(call, ruling, now)
         self._pending.add(decision, choice, request)
         for observer in self.observers:
@@ -228,11 +239,11 @@ class Gatekeeper:
         elif may_be_from_inside(call):
             self.note_outbound(call.caller, call.dialled, now, presumed=True)
 
-    def _ask_policy(self, call: IncomingCall, decision: Decision) -> Choice | None:
+    def _ask_policy(self, call: IncomingCall, decision: Decision, tests: tuple[Action, ...]) -> Choice | None:
         try:
             now = decision.at
             decision.context = context = call.context(self._history.see(call.caller, call.callee, now))
-            decision.evidence = choice = self.policy.decide(context, now)
+            decision.evidence = choice = self.policy.decide_among(context, now, tests)
             decision.suspicion, decision.probability = choice.suspicion, choice.probability
             decision.action, decision.campaign = choice.action, self._campaigns.of(choice)
             if self.settings.drift != "off":

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from spitguard.bandit.actions import ARMS, Action
+from spitguard.bandit.actions import TESTS, Action
 from spitguard.bandit.reward import Reward
 from spitguard.screening import lists, numbers
 from spitguard.strict import StrictModel
@@ -98,7 +98,13 @@ class Settings(StrictModel):
     redress_location: Literal["RLN", "RPN"] = Field(
         "RLN", description="Who blocked, for 603+: RLN for the callee's provider, RPN for a private network."
     )
-    force: Annotated[str, _one_of(*ARMS)] | None = Field(
+    tests: list[Annotated[str, _one_of(*TESTS)]] | None = Field(
+        None,
+        min_length=1,
+        description="The tests that the learner may choose. When not set: all for calls that come over SIP, "
+        "and `press_digit` and `enter_code` for the library and the HTTP API.",
+    )
+    force: Annotated[str, _one_of(Action.ALLOW, *TESTS)] | None = Field(
         None, description="Takes the place of the learner's choice, to try a test. Rules still come first."
     )
     policy: Literal["balls", "cmabfas"] = Field(

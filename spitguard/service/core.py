@@ -82,7 +82,9 @@ class ScreeningService(Observer):
             if isinstance(call, CallRecord):
                 decision = self.gate.screen_record(*call)
             else:
-                decision = self.gate.screen(read(call) if isinstance(call, bytes) else call, source)
+                decision = self.gate.screen(
+                    read(call) if isinstance(call, bytes) else call, source, any_test=why_no_test is None
+                )
         except Exception as error:
             if isinstance(error, ValueError):
                 self.health.counts["sip_malformed"] += 1

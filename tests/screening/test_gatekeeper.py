@@ -185,3 +185,14 @@ class GatekeeperMachine(RuleBasedStateMachine):
 
 TestGatekeeper = GatekeeperMachine.TestCase
 TestGatekeeper.settings = settings(max_examples=30, stateful_step_count=30)
+
+
+def test_the_spoken_test_is_chosen_only_where_it_can_be_given_or_is_asked_for():
+    def offered(any_test=False, **settings):
+        return list(Gatekeeper(Settings(**settings)).screen(invite(), any_test=any_test).explain().rewards)[
+            1:
+        ]
+
+    assert offered() == ["press_digit", "enter_code"]
+    assert offered(any_test=True) == ["press_digit", "enter_code", "say_reason"]
+    assert offered(tests=["say_reason"]) == offered(True, tests=["say_reason"]) == ["say_reason"]

@@ -67,7 +67,9 @@ def test_one_more_view_field_or_test_loses_nothing():
     assert [(ball.centre[:-1], ball.calls) for ball in grown.balls()] == [
         (ball.centre, ball.calls) for ball in gate.policy.balls()
     ]
-    assert len(grown.decide(("x",) * (len(SCHEMA.names) + 1), NOW).explain().rewards) == len(Action)
+    assert len(
+        grown.decide_among(("x",) * (len(SCHEMA.names) + 1), NOW, list(Action)[1:]).explain().rewards
+    ) == len(Action)
 
 
 def test_trying_another_policy_erases_nothing():
