@@ -8,13 +8,15 @@ if TYPE_CHECKING:
     from spitguard.screening.decision import Decision
     from spitguard.screening.gatekeeper import Gatekeeper
     from spitguard.screening.settings import Settings
+    from spitguard.screening.triage.folder import Folder
 
 __version__ = "0.1.0"
-__all__ = ["Action", "Decision", "Gatekeeper", "Outcome", "Settings"]
+__all__ = ["Action", "Decision", "Folder", "Gatekeeper", "Outcome", "Settings"]
 
 _HOMES = {
     "Action": "bandit.policy",
     "Decision": "screening.decision",
+    "Folder": "screening.triage.folder",
     "Gatekeeper": "screening.gatekeeper",
     "Outcome": "bandit.policy",
     "Settings": "screening.settings",

@@ -26,12 +26,24 @@ class Outcome:
     ended_by: Literal["caller", "callee"] | None = None
     unwanted: bool = False
     """The callee said so, with SIP's 607."""
+    transcript: str | None = field(default=None, repr=False)
+    """What the caller said: "" for silence, None if nothing was listened to. No policy is given it."""
+    wanted: float | None = None
+    """The chance, at even prior odds, that what was said is a wanted message. The Gatekeeper fills it in."""
 
     def __post_init__(self) -> None:
         if self.talk_seconds is not None and not 0 <= self.talk_seconds < math.inf:
             raise ValueError(f"talk_seconds must be a finite number, 0 or more, not {self.talk_seconds!r}")
         if self.ended_by not in ("caller", "callee", None):
             raise ValueError(f"ended_by must be 'caller', 'callee' or None, not {self.ended_by!r}")
+        if not isinstance(self.transcript, str | None):
+            raise ValueError(f"transcript must be text or None, not {type(self.transcript).__name__}")
+        if self.wanted is not None and not 0 <= self.wanted <= 1:
+            raise ValueError(f"wanted must be from 0 to 1, or None, not {self.wanted!r}")
+
+    def to_json(self) -> dict[str, Any]:
+        """All but the transcript, which is never saved or sent with an outcome."""
+        return {name: getattr(self, name) for name in self.__slots__ if name != "transcript"}
 
 
 @dataclass(frozen=True, slots=True)

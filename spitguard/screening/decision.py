@@ -120,7 +120,7 @@ class Lesson:
     """It is another node's."""
 
     def to_json(self) -> dict[str, Any]:
-        outcome = self.outcome and {name: getattr(self.outcome, name) for name in Outcome.__slots__}
+        outcome = self.outcome and self.outcome.to_json()
         return {name: getattr(self, name) for name in self.__slots__} | {"outcome": outcome}
 
     @classmethod

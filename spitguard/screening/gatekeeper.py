@@ -6,7 +6,7 @@ import math
 import random
 import time
 from collections.abc import Hashable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from spitguard.bandit.actions import CHEAPEST_TEST, DTMF_TESTS, TESTS
@@ -28,6 +28,8 @@ from spitguard.screening.pseudonyms import pseudonymiser
 from spitguard.screening.rules import Rules, Ruling, is_from_inside, may_be_from_inside
 from spitguard.screening.settings import Settings
 from spitguard.screening.sources import Sources
+from spitguard.screening.triage.folder import Folder
+from spitguard.screening.triage.sorter import Sorter
 from spitguard.sip.message import Message, SipError, parse
 
 log = logging.getLogger(__name__)
@@ -60,6 +62,7 @@ class Gatekeeper:
         self.lists = self._rules.lists
         self._history = History()
         self._campaigns = Campaigns()
+        self._sorter = Sorter()
         self._pending = Pending(settings.max_pending)
         self._serials = itertools.count(random.Random(settings.seed).getrandbits(31) | 1 << 31)
 
@@ -94,9 +97,43 @@ class Gatekeeper:
         call = self._reader.from_record(caller, callee, name, call_id or "")
         return self._decide(call, (call_id, call.caller, call.callee) if call_id else None, now)
 
+    def triage(
+        self,
+        decision_id: str,
+        transcript: str | None,
+        now: float | None = None,
+        *,
+        language: str | None = None,
+        recording: str | None = None,
+        caller: str | None = None,
+        callee: str | None = None,
+        context: Context | None = None,
+    ) -> Folder:
+        """Where a call's message belongs. "" is silence, and None is speech that was not transcribed.
+
+        `recording` is an id that takes of the same audio share. For a decision that no longer awaits its
+        report, as after a restart, give its `callee` and its `context` or `caller`: without them only the
+        words count. Asking twice counts once.
+        """
+        now = _time(now)
+        if transcript is None:
+            return Folder.INBOX
+        try:
+            if not (parties := self._pending.parties(decision_id)):
+                call = self._reader.from_record(caller, callee, None, "")
+                parties = context or call.context(None), call.callee
+            return self._sorter.sort(decision_id, transcript, *parties, now, language, recording).folder
+        except Exception:
+            self._count_fault()
+            return Folder.INBOX
+
     def report(self, decision_id: str, outcome: Outcome, now: float | None = None) -> bool:
         """Learn how a call ended. False, and nothing learned, if it is unknown or was reported before."""
         now = _time(now)
+        if outcome.transcript is not None and self._pending.parties(decision_id):
+            self.triage(decision_id, outcome.transcript, now)
+        if (message := self._sorter.recall(decision_id)) or outcome.transcript is not None:
+            outcome = replace(outcome, transcript=None, wanted=message.wanted if message else None)
         awaited = self._pending.take(decision_id)
         if awaited and awaited.context is not None:
             action = action_taken(awaited.action, outcome)
@@ -158,6 +195,7 @@ class Gatekeeper:
             policy.forget(before)
         self._history.forget(before)
         self._campaigns.forget(before)
+        self._sorter.forget(before)
         self._rules.forget(before, _time(now))
         self.drift_events = [event for event in self.drift_events if event.at >= before]
 
@@ -176,6 +214,7 @@ class Gatekeeper:
             "history": self._history.dump(),
             "rules": self._rules.dump(),
             "campaigns": self._campaigns.dump(),
+            "triage": self._sorter.dump(),
             "drift": list(map(asdict, self.drift_events)),
         }
 
@@ -185,6 +224,7 @@ class Gatekeeper:
         self._history.restore(state["history"])
         self._rules.restore(state["rules"])
         self._campaigns.restore(state["campaigns"])
+        self._sorter.restore(state.get("triage", {}))
         self.drift_events = [DriftEvent(**event) for event in state["drift"]]
         return self.settings.policy in [
             name for name in state["policies"] if self._restore_policy(name, state)
@@ -284,6 +324,7 @@ class Gatekeeper:
                     for observer in self.observers:
                         observer.found(campaign)
             elif lesson.spam is not None:
+                self._sorter.mark(lesson.id, lesson.context, lesson.spam, lesson.at)
                 self.policy.teach(lesson.context, lesson.spam, lesson.at, lesson.weight)
         except Exception:
             self._count_fault()

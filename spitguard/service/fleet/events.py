@@ -37,7 +37,7 @@ class Events(Observer):
 
     def learned(self, lesson: Lesson) -> None:
         if lesson.outcome:
-            self._add("outcomes", {"id": lesson.id, "at": lesson.at, **asdict(lesson.outcome)})
+            self._add("outcomes", {"id": lesson.id, "at": lesson.at, **lesson.outcome.to_json()})
 
     def found(self, campaign: Campaign) -> None:
         signature = {

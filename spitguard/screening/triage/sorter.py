@@ -1,0 +1,143 @@
+"""Weighs a message's words with its sender's conduct, and remembers what it needs of both."""
+
+import math
+from collections import OrderedDict
+from typing import Any, NamedTuple
+
+from spitguard.bandit.policy import Context
+from spitguard.screening.fields import SCHEMA
+from spitguard.screening.triage import conduct, model
+from spitguard.screening.triage.folder import Folder
+from spitguard.screening.triage.marks import Mark, Marks
+from spitguard.screening.triage.scripts import Scripts, digest
+from spitguard.screening.triage.words import words_of
+
+MAX_MESSAGES = MAX_SENDERS = 10_000
+RING_NOTICE, RING_PERSON, SPAM_BELOW = 1.0, 4.0, -2.0
+"""Log odds. A person's message can wait in the inbox, and a live agent's opening is much like one."""
+_SILENCE = -0.7
+"""Log odds: robots are silent about twice as often as wanted callers who were stopped."""
+_LEFT_WANTED = 1.5
+_ENGLISH = ("en", "eng", "english")
+_NUMBER, _ATTESTATION = map(SCHEMA.names.index, ("number", "attestation"))
+
+
+class Sorted(NamedTuple):
+    """What became of one call's message."""
+
+    at: float
+    folder: Folder
+    wanted: float | None
+    """The chance of that, at even prior odds. None if the message could not be judged."""
+    words: int
+    """A hash of them, by which a repeated question is known."""
+    script: int | None
+    line: int | None
+
+
+class Sorter:
+    def __init__(self) -> None:
+        self._scripts, self._marks = Scripts(), Marks()
+        self._sorted: OrderedDict[str, Sorted] = OrderedDict()
+        self._senders: OrderedDict[int, float] = OrderedDict()
+        """When each number last left a wanted message, unless it has left spam since."""
+
+    def sort(
+        self,
+        decision_id: str,
+        transcript: str,
+        context: Context | None,
+        callee: str | None,
+        now: float,
+        language: str | None = None,
+        recording: str | None = None,
+    ) -> Sorted:
+        """A call counts once, however often it is asked about. Other words for it are judged anew."""
+        words = words_of(transcript)
+        said, earlier = digest(" ".join(words)), self._sorted.get(decision_id)
+        if earlier and earlier.words == said:
+            return earlier
+        caller, line = _caller(context), digest(callee) if callee else None
+        script = earlier.script if earlier else None
+        if script is None and words:
+            script = self._scripts.hear(digest(f"script {decision_id}"), words, recording, caller, now)
+        if not words:
+            folder, log_odds = self._judge_silence(caller, line)
+        elif language and language.lower().replace("_", "-").partition("-")[0] not in _ENGLISH:
+            folder, log_odds = Folder.INBOX, None
+        else:
+            attestation = context[_ATTESTATION] if context else None
+            folder, log_odds = self._judge(words, caller, script, line, attestation)
+            self._note_sender(caller, folder, now)
+        wanted = None if log_odds is None else round(1 / (1 + math.exp(-log_odds)), 4)
+        self._sorted[decision_id] = result = Sorted(now, folder, wanted, said, script, line)
+        if len(self._sorted) > MAX_MESSAGES:
+            self._sorted.popitem(last=False)
+        return result
+
+    def recall(self, decision_id: str) -> Sorted | None:
+        return self._sorted.get(decision_id)
+
+    def mark(self, decision_id: str, context: Context, spam: bool, now: float) -> None:
+        """Take in a person's label on a call, in place of any earlier one."""
+        known = self._sorted.get(decision_id) or self._marks.get(decision_id)
+        script, line = (known.script, known.line) if known else (None, None)
+        self._marks.put(decision_id, Mark(now, spam, _caller(context), script, line))
+
+    def unmark(self, decision_id: str) -> None:
+        """Take a label back, leaving no trace of it."""
+        self._marks.remove(decision_id)
+
+    def forget(self, before: float) -> None:
+        self._scripts.forget(before)
+        self._marks.forget(before)
+        self._sorted = OrderedDict((name, one) for name, one in self._sorted.items() if one.at >= before)
+        self._senders = OrderedDict((caller, at) for caller, at in self._senders.items() if at >= before)
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "scripts": self._scripts.dump(),
+            "marks": self._marks.dump(),
+            "messages": [(name, *one) for name, one in list(self._sorted.items())],
+            "senders": list(self._senders.items()),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._scripts.restore(state.get("scripts", []))
+        self._marks.restore(state.get("marks", []))
+        self._sorted = OrderedDict(
+            (name, Sorted(at, Folder(folder), *rest)) for name, at, folder, *rest in state.get("messages", [])
+        )
+        self._senders = OrderedDict(state.get("senders", []))
+
+    def _judge_silence(self, caller: int | None, line: int | None) -> tuple[Folder, float]:
+        known = conduct.of_marks(self._marks.about(caller), line) + _LEFT_WANTED * (caller in self._senders)
+        return Folder.INBOX if known > 0 else Folder.SPAM, _SILENCE + known
+
+    def _judge(
+        self, words: list[str], caller: int | None, script: int | None, line: int | None, claim: str | None
+    ) -> tuple[Folder, float]:
+        reading = model.read(words)
+        log_odds = reading.log_odds + conduct.of_attestation(claim)
+        log_odds += conduct.of_numbers(self._scripts.callers(script), caller)
+        log_odds += sum(conduct.of_marks(self._marks.about(subject), line) for subject in (caller, script))
+        return folder_for(log_odds, reading.notice), log_odds
+
+    def _note_sender(self, caller: int | None, folder: Folder, now: float) -> None:
+        if caller is None or folder is Folder.INBOX:
+            return
+        self._senders.pop(caller, None)
+        if folder is Folder.RING:
+            self._senders[caller] = now
+            if len(self._senders) > MAX_SENDERS:
+                self._senders.popitem(last=False)
+
+
+def folder_for(log_odds: float, notice: float) -> Folder:
+    if log_odds >= notice * RING_NOTICE + (1 - notice) * RING_PERSON:
+        return Folder.RING
+    return Folder.SPAM if log_odds <= SPAM_BELOW else Folder.INBOX
+
+
+def _caller(context: Context | None) -> int | None:
+    return digest(number) if context and (number := context[_NUMBER]) else None
