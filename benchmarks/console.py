@@ -1,18 +1,23 @@
 """A long-running site: reading its log, and starting with its model."""
 
+import gc
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
-from benchmarks.figure import Figure, wall_seconds
+from benchmarks.figure import Figure, measured, wall_seconds
 from spitguard import Gatekeeper
-from spitguard.store import log_writing
-from spitguard.store.database import transaction, writing
+from spitguard.store import log_writing, recovery, snapshot
+from spitguard.store.database import reading, transaction, writing
 from spitguard.store.warm_start import learning_into
 from spitsim.runner import run as simulate
 from spitsim.scenario import load_scenario
-from tests.rig.service import service, spitguard
+from tests.rig.service import COMMAND, service, spitguard
 
 _PAGES = {
     "overview": ["/status", "/counts?span=month", "/calls?limit=8&result=stopped", "/campaigns"],
@@ -47,6 +52,38 @@ def fill(state: Path, learned: int, logged: int) -> None:
                 log_writing.add_outcomes(db, [log_writing.outcome_row(one.id, end) for one, end in made])
 
 
+def longest_wait_for_a_snapshot(state: Path) -> float:
+    """Seconds for which a thread that wakes every millisecond is held up, in the median of five snapshots."""
+    with reading(state) as db:
+        recovery.restore(db, gate := Gatekeeper())
+    sys.setswitchinterval(0.0005)  # these three as the service has them
+    gc.freeze()
+    gc.set_threshold(2000, 10, 100)
+    waits = []
+    with ThreadPoolExecutor(1) as thread:
+        for _ in range(5):
+            woke = [time.perf_counter()]
+            making = thread.submit(snapshot.encode, gate)
+            while not making.done():
+                time.sleep(0.001)
+                woke.append(time.perf_counter())
+            waits.append(max((b - a - 0.001 for a, b in pairwise(woke)), default=0))
+    return median(waits)
+
+
+def relearning(folder: Path) -> float:
+    with writing(folder / "state") as db:
+        db.execute("DELETE FROM snapshot")
+    began = time.monotonic()
+    with service(folder):
+        return time.monotonic() - began
+
+
+def importing(folder: Path, entries: int) -> float:
+    (file := folder / "spam.csv").write_text("".join(f"Someone,+1312{2000000 + n}\n" for n in range(entries)))
+    return measured([*COMMAND, "block", "--file", file, "--state", folder / "lists"])[1]
+
+
 def run(folder: Path, quick: bool) -> list[Figure]:
     learned, logged = (1000, 1000) if quick else (100_000, 1_000_000)
     fill(folder / "state", learned, logged)
@@ -62,4 +99,12 @@ def run(folder: Path, quick: bool) -> list[Figure]:
     return [
         *figures,
         Figure(f"{logged:,} calls logged: `spitguard calls`", 1000 * seconds, "ms", at_most=200),
+        Figure(
+            "a snapshot holds up calls",
+            1000 * longest_wait_for_a_snapshot(folder / "state"),
+            "ms",
+            at_most=10,
+        ),
+        Figure(f"{logged:,} calls logged: start with a model to relearn", relearning(folder), "s"),
+        Figure(f"importing {logged:,} list entries", importing(folder, logged), "MB", at_most=200),
     ]

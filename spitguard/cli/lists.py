@@ -1,7 +1,7 @@
 """The commands for the allow and block lists."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from sqlite3 import Connection
@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spitguard.cli.shared import Region, State, directory, print_table
+from spitguard.cli.shared import ConfigFile, Region, State, directory, print_table
 from spitguard.text import printable
 
 if TYPE_CHECKING:
+    from spitguard.files.contacts import Contacts
     from spitguard.screening.lists import ListAction
 
 app = typer.Typer()
@@ -49,9 +50,23 @@ def allow(numbers: Numbers = None, file: File = None, state: State = None, regio
 
 
 @app.command()
-def block(numbers: Numbers = None, file: File = None, state: State = None, region: Region = None) -> None:
-    """Reject these numbers."""
-    _put("block", numbers, file, state, region)
+def block(
+    numbers: Numbers = None,
+    file: File = None,
+    state: State = None,
+    region: Region = None,
+    config: ConfigFile = None,
+) -> None:
+    """Reject these numbers. Those of a file are spared if the allow list or the settings allow them."""
+    allowed: list[str] = []
+    if config:
+        from spitguard.service.config import load_config
+
+        loaded = load_config(config)
+        state, allowed = state or loaded.store.directory, loaded.screening.allow
+        if "region" in loaded.screening.model_fields_set:
+            region = region or loaded.screening.region
+    _put("block", numbers, file, state, region, allowed)
 
 
 @lists.command()
@@ -94,27 +109,48 @@ def _put(
     file: Path | None,
     state: Path | None,
     region: str | None,
+    allowed: Sequence[str] = (),
 ) -> None:
-    from spitguard.files.contacts import read_contacts
+    from spitguard.files.contacts import Contacts, read_contacts
     from spitguard.screening.lists import real_entry
     from spitguard.store.edits import edit_lists
 
     if not (numbers or file):
         raise ValueError("give a number, or --file")
-    refused, elsewhere = [], 0
     with editing(state) as db:
         region = _region(db, region)
-        entries = [real_entry(text, region, literal=True) for text in numbers or ()]
-        if file:
-            contacts = read_contacts(file, region, verdict)
-            entries, refused = entries + contacts.on(verdict), contacts.refused
-            elsewhere = len(contacts.entries) - len(contacts.on(verdict))
+        typed = [real_entry(text, region, literal=True) for text in numbers or ()]
+        contacts = read_contacts(file, region, verdict) if file else Contacts()
+        entries = contacts.on(verdict)
+        elsewhere = len(contacts.entries) - len(entries)
+        spared = _already_allowed(db, contacts, allowed).difference(typed) if verdict == "block" else set()
+        contacts.entries.clear()
+        entries = typed + [one for one in entries if one not in spared]
         edit_lists(db, entries, verdict)
-    for line in refused:
+    for line in contacts.refused:
         typer.echo(f"Skipped {line}", err=True)
+    if contacts.more_refused:
+        typer.echo(f"Skipped {contacts.more_refused:,} more that are not usable numbers.", err=True)
     if elsewhere:
         typer.echo(f"Skipped {elsewhere:,} that the file puts on the other list.", err=True)
     print(printable(f"On the {verdict} list: {_some(entries)}."))
+    if spared:
+        said = f"Spared, as already allowed: {_some(sorted(spared))}. To block one, name it without --file."
+        print(printable(said))
+
+
+def _already_allowed(db: Connection, contacts: "Contacts", configured: Sequence[str]) -> set[str]:
+    """Not a block that the file itself makes an exception to an allowed prefix, as an export may."""
+    from spitguard.screening.lists import is_prefix
+    from spitguard.store.database import fact
+    from spitguard.store.shared_lists import allowed
+
+    lists, spared = allowed(db, [*fact(db, "allow", ()), *configured]), set()
+    for entry in contacts.on("block"):
+        match = lists.match_digits(entry) if is_prefix(entry) else lists.match(entry.removeprefix("sip:"))
+        if match and not (is_prefix(match.entry) and contacts.entries.get(match.entry) == "allow"):
+            spared.add(entry)
+    return spared
 
 
 def _region(db: Connection, given: str | None) -> str:

@@ -2,9 +2,11 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -15,6 +17,7 @@ from spitguard.screening.lists import ListAction, real_entry
 from spitguard.text import printable
 
 MAX_BYTES = 200_000_000
+MAX_REFUSALS = 1000
 
 Found = tuple[int, str, ListAction | None]
 """A line, the text on it that should be a number, and the list that the file puts it on."""
@@ -46,7 +49,8 @@ class Contacts:
     entries: dict[str, ListAction | None] = field(default_factory=dict)
     """Each with its list, where the file names one."""
     refused: list[str] = field(default_factory=list)
-    """Where and why, for everything that should have been a number and is not."""
+    """Where and why, for what should have been a number and is not, up to `MAX_REFUSALS`."""
+    more_refused: int = 0
 
     def on(self, verdict: ListAction) -> list[str]:
         """The entries for one list: all but those that the file puts on the other."""
@@ -54,27 +58,42 @@ class Contacts:
 
 
 def read_contacts(path: Path, region: str, into: ListAction = "allow") -> Contacts:
-    with path.open("rb") as file:
-        return parse_contacts(file.read(MAX_BYTES + 1), str(path), region, into)
-
-
-def parse_contacts(data: bytes, name: str, region: str, into: ListAction = "allow") -> Contacts:
     """The numbers in a vCard file, an XML phone book, a table or a plain list. ValueError if there are none.
 
     `into` is the list for numbers whose row names none. Only a block list may hold one that cannot exist.
     """
-    if len(data) > MAX_BYTES:
-        raise ValueError(f"{name}: larger than the limit of {MAX_BYTES // 1_000_000} MB")
-    if data.startswith(b"PK\x03\x04"):
-        raise ValueError(f"{name}: a workbook or zip archive; save it as CSV")
-    lines = list(lines_of(io.BufferedReader(io.BytesIO(data))))
+    if not path.is_file():  # a pipe can be read only once
+        with path.open("rb") as file:
+            return parse_contacts(file.read(MAX_BYTES + 1), str(path), region, into)
+    return _read(lambda: path.open("rb"), str(path), region, into)
+
+
+def parse_contacts(data: bytes, name: str, region: str, into: ListAction = "allow") -> Contacts:
+    return _read(lambda: io.BufferedReader(io.BytesIO(data)), name, region, into)
+
+
+def _read(reopen: Callable[[], io.BufferedReader], name: str, region: str, into: ListAction) -> Contacts:
+    """The file is read again for each look at it, so that only its numbers are held."""
+    with reopen() as file:
+        if file.read(4) == b"PK\x03\x04":
+            raise ValueError(f"{name}: a workbook or zip archive; save it as CSV")
+        if file.seek(0, io.SEEK_END) > MAX_BYTES:
+            raise ValueError(f"{name}: larger than the limit of {MAX_BYTES // 1_000_000} MB")
+
+    def lines() -> Iterator[str]:
+        with reopen() as file:
+            yield from lines_of(file)
+
     contacts = Contacts()
     for line, text, verdict in _in_file(lines, name):
         try:
             number = _without_extension(phone_text(text))
             contacts.entries[real_entry(number, region, literal=(verdict or into) == "block")] = verdict
         except ValueError as error:
-            contacts.refused.append(printable(f"{name} line {line}: {error}")[:500])
+            if len(contacts.refused) < MAX_REFUSALS:
+                contacts.refused.append(printable(f"{name} line {line}: {error}")[:500])
+            else:
+                contacts.more_refused += 1
     if not contacts.entries:
         expected = (
             "expected a vCard file, an XML phone book, a CSV file with a phone column, "
@@ -93,24 +112,23 @@ def _without_extension(text: str) -> str:
     return match[1] if (match := _WITH_EXTENSION.fullmatch(text)) else text
 
 
-def _in_file(lines: list[str], name: str) -> Iterable[Found]:
-    if _XML.match(next((line for line in lines if line.strip()), "")):
-        try:
-            values = read_values("".join(lines), _names_a_number)
-        except ValueError as error:
-            raise ValueError(f"{name}: {error}") from None
-        return [
-            (line, text.strip(), None)
-            for line, value in values
-            for text in _BETWEEN_NUMBERS.split(value)
-            if re.search(r"\d|sips?:", text)
-        ]
-    if any(line.strip().upper() == "BEGIN:VCARD" for line in lines[:20]):
-        return _in_vcards(lines)
+def _in_file(lines: Callable[[], Iterator[str]], name: str) -> Iterator[Found]:
     try:
-        return _in_table(list(read_rows(lines)))
+        if _XML.match(next((line for line in lines() if line.strip()), "")):
+            yield from _in_xml("".join(lines()))
+        elif any(line.strip().upper() == "BEGIN:VCARD" for line in islice(lines(), 20)):
+            yield from _in_vcards(lines())
+        else:
+            yield from _in_table(lambda: read_rows(lines()))
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
+
+
+def _in_xml(book: str) -> Iterator[Found]:
+    for line, value in read_values(book, _names_a_number):
+        for text in _BETWEEN_NUMBERS.split(value):
+            if re.search(r"\d|sips?:", text):
+                yield line, text.strip(), None
 
 
 @lru_cache(maxsize=256)
@@ -119,31 +137,33 @@ def _names_a_number(name: str) -> bool:
     return bool(_NUMBER_IN_XML.fullmatch(key) or (_named_columns([key]) and not _ABOUT_A_BOOK.fullmatch(key)))
 
 
-def _in_vcards(lines: list[str]) -> Iterator[Found]:
-    for number, line in enumerate(lines, 1):
+def _in_vcards(lines: Iterator[str]) -> Iterator[Found]:
+    start, parts = 0, [""]
+    for number, line in enumerate(chain(lines, "\n"), 1):
         if line[0] in " \t":
+            parts.append(line[1:].rstrip("\n"))
             continue
-        after = number
-        while after < len(lines) and lines[after][0] in " \t":
-            after += 1
-        unfolded = line.rstrip("\n") + "".join(folded[1:].rstrip("\n") for folded in lines[number:after])
-        if (match := _TEL.match(unfolded)) and (value := match[1].replace("\\", "").strip()):
-            yield number, value, None
+        if (match := _TEL.match("".join(parts))) and (value := match[1].replace("\\", "").strip()):
+            yield start, value, None
+        start, parts = number, [line.rstrip("\n")]
 
 
-def _in_table(rows: list[Row]) -> Iterator[Found]:
-    first = next(
-        (place for place, (_, cells) in enumerate(rows) if any(map(_LIKE_A_NUMBER.match, cells))), 20
-    )
-    named = [(_named_columns(cells), place) for place, (_, cells) in enumerate(rows[: min(first, 20)])]
-    columns, header = max(named, key=lambda each: (len(each[0]), len(rows[each[1]][1])), default=([], 0))
-    keys = [column_key(cell) for cell in rows[header][1]] if columns else []
-    rows = [row for row in rows[header + bool(columns) :] if not _COMMENT.match(row[1][0])]
+def _in_table(rows: Callable[[], Iterator[Row]]) -> Iterator[Found]:
+    top = [cells for _, cells in islice(rows(), 20)]
+    first = next((place for place, cells in enumerate(top) if any(map(_LIKE_A_NUMBER.match, cells))), 20)
+    named = [(_named_columns(cells), place) for place, cells in enumerate(top[:first])]
+    columns, header = max(named, key=lambda each: (len(each[0]), len(top[each[1]])), default=([], 0))
+    keys = [column_key(cell) for cell in top[header]] if columns else []
+
+    def body() -> Iterator[Row]:
+        return (row for row in islice(rows(), header + bool(keys), None) if not _COMMENT.match(row[1][0]))
+
+    skipped = 0
     if not columns:
-        columns = _columns_of_numbers(rows)
-        if rows and not re.search(r"\d|sips?:", "".join(rows[0][1])):
-            del rows[0]  # a header in words that we do not know
-    for line, cells in rows:
+        columns = _columns_of_numbers(body())
+        # A header in words that we do not know.
+        skipped = sum(not re.search(r"\d|sips?:", "".join(cells)) for _, cells in islice(body(), 1))
+    for line, cells in islice(body(), skipped, None):
         listed = next((cell for key, cell in zip(keys, cells, strict=False) if key in _LIST_COLUMNS), "")
         verdict = _VERDICTS.get(listed.lower())
         for column in columns:
@@ -159,13 +179,13 @@ def _named_columns(cells: list[str]) -> list[int]:
     ]
 
 
-def _columns_of_numbers(rows: list[Row]) -> list[int]:
+def _columns_of_numbers(rows: Iterable[Row]) -> list[int]:
     """With no header to go by: the only column, or those in which phone numbers are not the exception."""
-    filled: dict[int, list[bool]] = {}
+    filled: Counter[int] = Counter()
+    likes: Counter[int] = Counter()
     for _, cells in rows:
         for place, cell in enumerate(cells):
             if cell:
-                filled.setdefault(place, []).append(bool(_LIKE_A_NUMBER.match(cell)))
-    return sorted(
-        place for place, likes in filled.items() if len(filled) == 1 or 3 * sum(likes) >= len(likes)
-    )
+                filled[place] += 1
+                likes[place] += bool(_LIKE_A_NUMBER.match(cell))
+    return sorted(place for place in filled if len(filled) == 1 or 3 * likes[place] >= filled[place])

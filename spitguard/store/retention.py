@@ -80,7 +80,8 @@ class Retention:
         )
 
     def purge(self, db: Connection, directory: Path) -> None:
-        """Remove the other copies of what has been deleted. SQLite zeroes free pages itself."""
+        """Remove lifted list entries, and other copies of what is deleted. Free pages are zeroed already."""
+        db.execute("DELETE FROM lists WHERE verdict ISNULL AND pseudonym ISNULL AND at < ?", (self.before,))
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         for backup in directory.glob(BACKUP_NAME.format("*")):
             try:
@@ -100,6 +101,7 @@ class Retention:
                 db.execute("DELETE FROM journal WHERE at < ?", (self.before,))
                 if db.total_changes:  # it names the same callers, and in a format that is not ours to edit
                     db.execute("DELETE FROM snapshot")
+                db.execute("DELETE FROM lists WHERE verdict ISNULL AND at < ?", (self.before,))
         os.utime(backup, (made, made))
 
 

@@ -5,13 +5,13 @@ latest change to it stands. A removal stays as a row, so that an older change ca
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
 from pydantic import SecretStr
 
-from spitguard.screening.lists import ListAction
+from spitguard.screening.lists import ListAction, Lists
 from spitguard.screening.pseudonyms import Pseudonymise, hashing_with, is_pseudonym, secret_of
 from spitguard.store.database import execute_rows, fact, set_facts
 from spitguard.store.replication import END_OF_TIME
@@ -89,6 +89,16 @@ def is_listed(db: Connection, entry: str) -> bool:
     name = _namer(db)
     query = "SELECT 1 FROM lists WHERE (entry = ? OR pseudonym = ?) AND verdict IS NOT NULL"
     return db.execute(query, (entry, name and name(entry))).fetchone() is not None
+
+
+def allowed(db: Connection, settings: Iterable[str]) -> Lists:
+    """The allow list: its rows, this node's or another's, and the entries of the settings."""
+    lists = Lists(_namer(db) or str)
+    for (entry,) in db.execute("SELECT entry FROM lists WHERE verdict = 'allow'"):
+        lists.put(entry, "allow")
+    for entry in settings:
+        lists.put(entry, "allow")
+    return lists
 
 
 def is_known(db: Connection, pseudonym: str) -> bool:

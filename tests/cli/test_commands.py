@@ -31,6 +31,41 @@ def test_an_import_says_what_it_left_out_and_why(tmp_path):
     assert "Skipped 1 that the file puts on the other list." in done.stderr
 
 
+def test_a_file_of_blocks_spares_whoever_is_allowed_and_says_so(tmp_path):
+    state, file = ("--state", tmp_path / "state"), tmp_path / "spam.txt"
+    file.write_text("2025550141\n2025550142\n2025550143\n3125550144\n+1312555*\n4155550145\n")
+    (tmp_path / "next.toml").write_text('screening.allow = ["202 555 0143"]')
+    spitguard("allow", "2025550141", "+1312*", *state)
+    with service(tmp_path, {"screening.allow": ["(202) 555-0142"]}) as running:
+        done = spitguard("block", "--file", file, "--config", tmp_path / "next.toml", *state)
+        assert done.stdout.startswith(
+            "On the block list: +14155550145.\nSpared, as already allowed: "
+            "+12025550141, +12025550142, +12025550143, +1312555*, +13125550144."
+        )
+        assert running.api("/screen", {"caller": "2025550142"})["action"] == "allow"
+        spitguard("block", "2025550142", *state)
+        assert running.api("/screen", {"caller": "2025550142"})["action"] == "reject"
+
+
+def test_an_exported_exception_to_an_allowed_prefix_is_imported(tmp_path):
+    (tmp_path / "both.csv").write_text("number,list\n+1312*,allow\n+13125550144,block\n")
+    for verdict in ("allow", "block"):
+        done = spitguard(verdict, "--file", tmp_path / "both.csv", "--state", tmp_path / "state")
+    assert done.stdout == "On the block list: +13125550144.\n"
+
+
+def test_a_replay_keeps_the_stored_region_and_reads_numbers_by_it(tmp_path):
+    state = "--state", tmp_path / "state"
+    (tmp_path / "a.csv").write_text(
+        "start,caller,callee,talk_seconds\n2026-01-02 10:00,020 7946 0143,100,9\n"
+    )
+    spitguard("replay", tmp_path / "a.csv", "--region", "GB", *state)
+    assert (
+        json.loads(spitguard("replay", tmp_path / "a.csv", "--json", *state).stdout)["replayed_before"] == 1
+    )
+    assert "+442079460144" in spitguard("allow", "020 7946 0144", *state).stdout
+
+
 def test_a_logged_call_is_found_explained_and_marked(tmp_path):
     with service(tmp_path) as running:
         state = "--state", running.state

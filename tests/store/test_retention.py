@@ -8,6 +8,8 @@ import pytest
 
 from spitguard.service import store_writer
 from spitguard.store import retention
+from spitguard.store.database import writing
+from spitguard.store.edits import edit_lists
 from tests.rig.state import LINE, ROBOT, holding, robot_calls, sql
 
 HOUR, DAY = 3600, 86_400
@@ -35,6 +37,9 @@ async def run_for(core, clock, seconds):
 async def test_no_file_names_a_caller_after_retention(serving, state, clock):
     async with serving() as core:
         robot_calls(core, 200, name="Zoe Example")
+        with writing(state) as db:
+            for verdict in ("block", None):
+                edit_lists(db, [ROBOT], verdict)
         assert await run_for(core, clock, 89 * DAY) == 200 and holding(state, ROBOT)
         robot_calls(core, 1, "+13125550177")
         assert await run_for(core, clock, 2 * DAY) == 1

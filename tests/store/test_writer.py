@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from spitguard import Outcome
+from spitguard.files.contacts import read_contacts
 from spitguard.store.database import reading, writing
 from spitguard.store.edits import edit_lists
 from spitguard.store.log_reading import Filter, find_calls
@@ -86,6 +87,20 @@ async def test_a_call_that_waits_for_the_disk_takes_little_memory(serving, state
             taken = tracemalloc.get_traced_memory()[0]
             tracemalloc.stop()
     assert taken < 300 * 3500 and len(logged(state)) == 400
+
+
+def test_an_import_holds_little_more_than_its_numbers(tmp_path, state):
+    (file := tmp_path / "spam.csv").write_text(
+        "".join(f"Someone,+1312{2000000 + n}\n" for n in range(20_000))
+    )
+    read_contacts(file, "US")  # fills the caches
+    tracemalloc.start()
+    entries = read_contacts(file, "US").on("block")
+    with writing(state) as db:
+        edit_lists(db, entries, "block")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(entries) == 20_000 and peak < 20_000 * 250
 
 
 async def test_edits_made_while_it_was_down_are_never_taken_back_for_a_moment(serving, state):
