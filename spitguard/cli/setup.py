@@ -36,7 +36,7 @@ def check(
     if not (path := file or option):
         raise ValueError("give the settings file to check")
     settings = load_config(path)
-    Prompts(settings.audio.prompts)
+    Prompts(settings.audio.prompts, settings.audio.language)
     settings.fleet.tls_context()
     print(f"{path} is in order.")
 

@@ -5,34 +5,66 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from numpy.typing import NDArray
 
-from spitguard.bandit.actions import TESTS
+from spitguard.bandit.actions import Action
 from spitguard.media.clip import Clip
 from spitguard.media.g711 import RATE, Samples
+from spitguard.media.prompt_texts import languages
 from spitguard.media.tones import silence
 
-NAMES = (*map(str, TESTS), "retry", "passed", "failed", "voicemail", *"0123456789")
+NAMES = tuple(languages()["en"].script)
+_OR_SAY = {"press_digit": "press_digit_or_say", "enter_code": "enter_code_or_say"}
+REQUESTS = (*_OR_SAY, *_OR_SAY.values())
+GREETING_SECONDS = 3.6
+"""What `recorded` and one of `REQUESTS` may last together, so that the first digit is spoken within 5 s."""
+PAUSE_SECONDS = 0.25
 MAX_SECONDS = 60
 MAX_SAMPLES = MAX_SECONDS * 192_000 * 2
 
 _VOICE = Path(__file__).with_name("voice")
-_PAUSE = silence(0.25)
+_PAUSE = silence(PAUSE_SECONDS)
 _PEAK = 16000
 _QUIET = 0.01  # of the peak
 
 
 class Prompts:
-    """A clip for each of `NAMES`. Files in `folder` replace the prompts that they are named after."""
+    """A clip for each of `NAMES`. Files in `folder` replace the prompts that they are named after.
 
-    def __init__(self, folder: Path | None = None) -> None:
-        files = _recordings(_VOICE) | (_recordings(folder) if folder else {})
+    The shipped voice is English, so for another language `folder` must hold them all.
+    """
+
+    def __init__(self, folder: Path | None = None, language: str = "en") -> None:
+        own = recordings(folder) if folder and (language == "en" or folder.exists()) else {}
+        own = {or_say: own[name] for name, or_say in _OR_SAY.items() if name in own} | own
+        if language != "en" and (missing := [name for name in NAMES if name not in own]):
+            raise ValueError(_how_to_make(missing, folder, language))
+        if folder and not own:
+            raise ValueError(f"{folder}: no prompts here; expected WAV files such as press_digit.wav")
+        files = recordings(_VOICE) | own
         self._clips = {name: Clip(np.concatenate([read_wav(path), _PAUSE])) for name, path in files.items()}
 
     def __getitem__(self, name: str) -> Clip:
         return self._clips[name]
 
+    def ask(self, test: Action, by_voice: bool) -> Clip:
+        """What a test asks of the caller. With `by_voice`, it offers to take the digits spoken."""
+        return self[_OR_SAY.get(test, test) if by_voice else test]
 
-def _recordings(folder: Path) -> dict[str, Path]:
+
+def _how_to_make(missing: list[str], folder: Path | None, language: str) -> str:
+    some = len(missing) < len(NAMES)
+    lack = f"{folder} lacks {', '.join(missing)}" if some else "there are no prompts for it"
+    if language in languages():
+        command = f"spitguard prompts --language {language} {'FOLDER' if some or not folder else folder}"
+        remedy = f"make them with `{command}`"
+    else:
+        remedy = f"`spitguard prompts` speaks only {', '.join(languages())}, so record them"
+    return f"audio.language is {language!r}, but {lack}; {remedy}, and name their folder in audio.prompts"
+
+
+def recordings(folder: Path) -> dict[str, Path]:
+    """The file of each prompt that `folder` holds."""
     if not folder.is_dir():
         raise ValueError(f"{folder}: no such folder of prompts")
     found: dict[str, Path] = {}
@@ -41,8 +73,6 @@ def _recordings(folder: Path) -> dict[str, Path]:
             if name in found:
                 raise ValueError(f"{path} and {found[name].name} are both the prompt {name!r}; remove one")
             found[name] = path
-    if not found:
-        raise ValueError(f"{folder}: no prompts here; expected WAV files such as press_digit.wav")
     return found
 
 
@@ -66,7 +96,7 @@ def _prompt_named_by(path: Path) -> str | None:
 
 
 def read_wav(path: Path) -> Samples:
-    """A recording as mono at 8 kHz and at the level of the other prompts, without the silence around it."""
+    """A recording, made fit for the telephone."""
     try:
         with path.open("rb") as stream, soundfile.SoundFile(stream) as file:
             rate = file.samplerate
@@ -77,14 +107,21 @@ def read_wav(path: Path) -> Samples:
         raise ValueError(f"{path}: {error.strerror}") from None
     except soundfile.LibsndfileError as error:
         raise ValueError(f"{path}: not a WAV file that can be read ({error.error_string})") from None
-    mono = sound.mean(axis=1)
+    try:
+        return for_telephone(sound.mean(axis=1), rate)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def for_telephone(mono: NDArray[np.float32], rate: int) -> Samples:
+    """Sound at 8 kHz and at the level of the other prompts, without the silence around it."""
     if rate != RATE and mono.size:
         from scipy.signal import resample  # slow to import, and the shipped voice does not need it
 
         mono = resample(mono, max(round(len(mono) * RATE / rate), 1))
     peak = np.abs(mono).max(initial=0)
     if peak < 0.001:
-        raise ValueError(f"{path}: the recording is silent")
+        raise ValueError("the recording is silent")
     first, last = np.flatnonzero(np.abs(mono) > _QUIET * peak)[[0, -1]]
     samples: Samples = (mono[first : last + 1] * (_PEAK / peak)).astype(np.int16)
     return samples

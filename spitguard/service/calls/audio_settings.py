@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import Field, IPvAnyAddress, IPvAnyNetwork, field_validator
 
+from spitguard.media.prompt_texts import language_code
 from spitguard.strict import StrictModel
 
 
@@ -20,6 +21,12 @@ class AudioSettings(StrictModel):
         None, description="The address that callers send audio to, if this machine is behind NAT."
     )
     prompts: Path | None = Field(None, description="A folder of WAV files that replace the built-in prompts.")
+    language: str = Field("en", description="The language that callers are spoken to in, and say digits in.")
+
+    @field_validator("language")
+    @classmethod
+    def _is_a_language(cls, text: str) -> str:
+        return language_code(text)
 
     @field_validator("rtp_ports")
     @classmethod
