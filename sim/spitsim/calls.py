@@ -9,8 +9,10 @@ from spitsim.carriers import Signing
 from spitsim.directory import CallerId
 from spitsim.groups import Kind
 from spitsim.servers import Server
+from spitsim.words import Script
 
-_TEST_SECONDS = {Action.PRESS_DIGIT: 8.0, Action.ENTER_CODE: 14.0}
+_TEST_SECONDS = {Action.PRESS_DIGIT: 8.0, Action.ENTER_CODE: 14.0, Action.SAY_REASON: 12.0}
+_MESSAGE_SECONDS = 20.0
 
 
 class Look(NamedTuple):
@@ -19,6 +21,14 @@ class Look(NamedTuple):
     route: Sequence[Server]
     signing: Signing
     caller_id: CallerId
+
+
+class Outbound(NamedTuple):
+    """A call that one of our lines made."""
+
+    line: str
+    number: str
+    at: float
 
 
 @dataclass(eq=False)
@@ -35,6 +45,13 @@ class Sender:
     evades_after: int | None = None
     disguise: Callable[[int], Look] | None = None
     """Its look after so many changes of headers."""
+    gives_up: float = 0.0
+    refused: float = 0.0
+    script: Script | None = None
+    """None where nothing is listened to."""
+    leaves_message: float = 0.0
+    calls: int = 0
+    """How many a campaign has placed at this site."""
 
 
 @dataclass(slots=True)
@@ -57,6 +74,8 @@ class SimulatedCall:
     """How long it lasts if it rings and is answered."""
     caller_hangs_up: bool
     end_seen: bool
+    outbound: Sequence[Outbound] = ()
+    """What our lines dialled since the call before this one."""
 
     @property
     def kind(self) -> Kind:
@@ -70,7 +89,22 @@ class SimulatedCall:
     @property
     def label_luck(self) -> float:
         """A person labels the call if the share of calls that are labelled is above this."""
-        return int(self.noise[:8], 16) / 2**32
+        return self._luck(0)
+
+    def _luck(self, draw: int) -> float:
+        return int(self.noise[8 * draw : 8 * draw + 8], 16) / 2**32
+
+    @property
+    def leaves_message(self) -> bool:
+        """Whether the caller says anything on failing a test."""
+        sender = self.sender
+        return self.aptitude < 1 - sender.gives_up and self._luck(1) < sender.leaves_message
+
+    @property
+    def transcript(self) -> str | None:
+        """What is heard if the caller fails a test: "" for silence, None where nothing is listened to."""
+        script = self.sender.script
+        return script.heard(self.noise, self.leaves_message) if script else None
 
     @property
     def server(self) -> Server:
@@ -105,13 +139,20 @@ class SimulatedCall:
             return self
         return replace(self, look=sender.disguise(failures // sender.evades_after))
 
-    def rings(self, action: Action) -> bool:
+    def passes(self, action: Action) -> bool:
         return action is Action.ALLOW or self.aptitude < self.sender.pass_chance.get(action, 0.0)
+
+    def rings(self, action: Action) -> bool:
+        """Whether it is put through. A call that the callee refuses on hearing its reason is not."""
+        refused = action is Action.SAY_REASON and self._luck(2) < self.sender.refused
+        return self.passes(action) and not refused
 
     def outcome(self, action: Action) -> Outcome:
         tested = action in _TEST_SECONDS
+        if not self.passes(action):
+            return Outcome(passed=False, transcript=self.transcript) if tested else Outcome()
         if not self.rings(action):
-            return Outcome(passed=False if tested else None)
+            return Outcome(passed=True, answered=True, unwanted=True)
         passed = True if tested else None
         if not (self.answered and self.end_seen):
             return Outcome(passed, self.answered)
@@ -121,5 +162,5 @@ class SimulatedCall:
         """Seconds from the INVITE until the outcome is known. A failed test takes two tries."""
         test = _TEST_SECONDS.get(action, 0.0)
         if not self.rings(action):
-            return 2 * test
+            return 2 * test + _MESSAGE_SECONDS * (self.leaves_message and not self.passes(action))
         return test + self.ring_seconds + self.answered * self.talk_seconds

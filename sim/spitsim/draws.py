@@ -11,6 +11,11 @@ def weighted(rng: Random, weights: Mapping[Option, float]) -> Option:
     return rng.choices(list(weights), list(weights.values()))[0]
 
 
+def happens(rng: Random, chance: float) -> bool:
+    """Draws nothing for a chance of 0, so that a key left unset does not disturb a scenario's other draws."""
+    return chance > 0 and rng.random() < chance
+
+
 def popular(rng: Random, count: int) -> int:
     """A rank below `count` by Zipf's law, with the head flattened so that no one rank dominates."""
     head = 1 + count / 100

@@ -9,10 +9,13 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import AfterValidator, Field, field_validator
 
 from spitguard.strict import StrictModel
+from spitsim.words import topics
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 Attestation = Literal["A", "B", "C", "unsigned"]
-Numbering = Literal["one", "pool", "block", "random", "area", "exchange", "impersonate", "withheld"]
+Numbering = Literal[
+    "one", "pool", "hundreds", "block", "random", "area", "exchange", "impersonate", "withheld"
+]
 Option = TypeVar("Option")
 
 
@@ -59,6 +62,11 @@ class Group(StrictModel):
     impersonates: str | None = Field(
         None, description="Whose numbers `impersonate` takes: a group such as `people.contacts`."
     )
+    copies: list[Literal["signing", "script"]] = Field(
+        [], description="What each sender takes from one of that group, with its number and name."
+    )
+    toll_free: Chance = Field(0.0, description="The chance that a sender's own numbers are toll-free.")
+    nameless: Chance = Field(0.0, description="The chance of showing no name at all.")
     local: Chance = Field(0.4, description="The chance that a sender's own numbers share our area code.")
     named: Chance = Field(0.0, description="The chance of showing a firm's name, not the directory's.")
     attestation: Weights[Attestation] = Field(
@@ -73,6 +81,28 @@ class Group(StrictModel):
     schedule: list[tuple[Annotated[int, Field(ge=0)], Chance]] = Field(
         [], description="`[call number, activity]` points, joined by straight lines. Empty: always active."
     )
+    burst_lines: int = Field(
+        1, ge=1, le=10_000, description="How many of our lines a sender calls in one go."
+    )
+    burst_minutes: float = Field(10, gt=0, le=1440, description="How long that takes.")
+    redials: Chance = Field(0.0, description="The chance of calling a line again within minutes.")
+    gives_up: Chance = Field(0.0, description="The chance of hanging up on any test, without a word.")
+    keyless: Chance = Field(0.0, description="The chance that a sender can never press keys.")
+    refused: Chance = Field(
+        0.0, description="The chance that the callee refuses a call on hearing its reason."
+    )
+    says: Weights[str] | None = Field(
+        None, description="Weights of the topics that senders speak of. Unset: nothing is listened to."
+    )
+    silent: Chance = Field(0.0, description="The chance that a sender never says anything.")
+    leaves_message: Chance = Field(1.0, description="The chance that any other speaks after failing a test.")
+
+    @field_validator("says")
+    @classmethod
+    def _known_topics(cls, weights: dict[str, float] | None) -> dict[str, float] | None:
+        if weights and (unknown := weights.keys() - topics()):
+            raise ValueError(f"{min(unknown)!r} is not one of {', '.join(topics())}")
+        return weights
 
     @field_validator("schedule")
     @classmethod
@@ -100,6 +130,10 @@ class Population(Group):
         None, ge=1, le=10**9, description="How many, a few calling often. Unset: each call is a stranger."
     )
     lines_each: int = Field(1, ge=1, description="How many of our lines each one calls.")
+    dials_out: Chance = Field(
+        0.0, description="Calls that our lines make to the group, for each that it makes."
+    )
+    call_backs: Chance = Field(0.0, description="The share of its calls that return a further call of ours.")
 
 
 class CampaignGroup(Group):
@@ -109,6 +143,8 @@ class CampaignGroup(Group):
     lasts: float | None = Field(
         None, ge=10, description="A campaign's mean life, in the site's calls. Unset: it never ends."
     )
+    lasts_days: float | None = Field(None, ge=0.1, description="That life in days, in place of `lasts`.")
+    volume_variety: float = Field(0.6, ge=0, le=3, description="Lognormal sigma of passing campaigns' rates.")
     reach: float = Field(1.0, ge=0.01, le=1, description="The chance that a campaign calls a given site.")
     paced: Chance = Field(0.3, description="The chance that a campaign dials at near-even gaps.")
     evades_after: int | None = Field(

@@ -1,22 +1,23 @@
 """What each action is worth against a sender, to someone who knows who is calling but not the call's luck."""
 
-from spitguard.bandit.actions import ARMS, DTMF_TESTS
+from spitguard.bandit.actions import TESTS
 from spitguard.bandit.policy import Action
-from spitguard.bandit.reward import Reward
 from spitsim.calls import Sender
+from spitsim.scenario import Scenario
 
 
-def worth(sender: Sender, reward: Reward, *, stopping_pays: bool) -> dict[Action, float]:
+def worth(sender: Sender, scenario: Scenario) -> dict[Action, float]:
     """Each action's expected reward in seconds. A line held open counts as an ordinary call of its sender."""
-    talk = sender.answered * sender.mean_talk
-    stopped = reward.stopped if stopping_pays else 0.0
+    talk, stopped = sender.answered * sender.mean_talk, 0.0
+    if sender.kind.spam:
+        talk, stopped = talk if scenario.spam_worth is None else scenario.spam_worth, scenario.reward.stopped
     values = {Action.ALLOW: talk, Action.REJECT: stopped}
-    for test in DTMF_TESTS:
-        passes = sender.pass_chance[test]
-        values[test] = passes * talk + (1 - passes) * stopped - reward.cost(test)
+    for test in TESTS:
+        rings = sender.pass_chance[test] * (1 - sender.refused * (test is Action.SAY_REASON))
+        values[test] = rings * talk + (1 - rings) * stopped - scenario.reward.cost(test)
     return values
 
 
-def best(values: dict[Action, float]) -> Action:
-    """The oracle's choice. Like any policy, it cannot reject."""
-    return max(ARMS, key=values.__getitem__)
+def best(values: dict[Action, float], scenario: Scenario) -> Action:
+    """The oracle's choice. Like any policy, it has only the site's tests, and cannot reject."""
+    return max((Action.ALLOW, *map(Action, scenario.tests)), key=values.__getitem__)

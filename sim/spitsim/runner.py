@@ -46,7 +46,7 @@ class Site:
         """`labelled` is the share of calls on which a person gives a true label as they end."""
         self.gate, self._labelled = gate, labelled
         self._env, self._watch = env, watch
-        self._tally = Tally(scenario.reward)
+        self._tally = Tally(scenario)
         self._curve: list[Point] = []
         self._curve_step = -(-scenario.calls // _CURVE_POINTS)
         self._failures: WeakKeyDictionary[Sender, int] = WeakKeyDictionary()
@@ -67,6 +67,8 @@ class Site:
                 self._curve.append(Point(self._tally.calls, self._tally.seconds_lost, self.gate.policy.size))
 
     def _screen(self, call: SimulatedCall) -> None:
+        for outbound in call.outbound:
+            self.gate.note_outbound(*outbound)
         decision = self.gate.screen(call.invite, source=call.source, now=call.at)
         self._tally.add(call, decision.action)
         if self._watch:
@@ -76,6 +78,8 @@ class Site:
 
     def _end(self, call: SimulatedCall, decision: Decision) -> None:
         outcome = call.outcome(decision.action)
+        if outcome.transcript is not None:
+            self._tally.file(call, self.gate.triage(decision.id, outcome.transcript, now=self._env.now))
         self.gate.report(decision.id, outcome, now=self._env.now)
         if self._labelled and call.label_luck < self._labelled:
             self.gate.feedback(decision.id, decision.context, call.kind.spam, self._env.now)
@@ -85,7 +89,8 @@ class Site:
 
 def site_settings(scenario: Scenario, seed: int, **others: Any) -> Settings:
     """A simulated site's settings: the defaults, and no hint of what its traffic is like."""
-    return Settings.model_validate({"region": "US", "seed": seed, "reward": scenario.reward, **others})
+    site = {"region": scenario.region, "tests": scenario.tests, "reward": scenario.reward}
+    return Settings.model_validate({**site, "seed": seed, **others})
 
 
 def run(

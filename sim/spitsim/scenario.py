@@ -4,17 +4,18 @@ import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, RootModel, ValidationError, model_validator
+from pydantic import Field, RootModel, ValidationError, field_validator, model_validator
 
+from spitguard.bandit.actions import ARMS, TESTS
 from spitguard.bandit.reward import Reward
 from spitguard.strict import StrictModel, load_toml, mistakes, parse_toml
-from spitsim.groups import CampaignGroup, Chance, Kind, Population
+from spitsim.groups import CampaignGroup, Chance, Group, Kind, Population
 
 DEFAULT = "office"
 _SHIPPED = Path(str(files("spitguard.configs") / "scenarios"))
-_WEIGHT_TABLES = ("numbers", "attestation", "rotates")
+_WEIGHT_TABLES = ("numbers", "attestation", "rotates", "says")
 
 
 class Scenario(StrictModel):
@@ -25,11 +26,28 @@ class Scenario(StrictModel):
     daily_rhythm: bool = Field(True, description="Whether days are busy and nights quiet.")
     lines: int = Field(200, ge=1, le=1_000_000, description="How many numbers the site has.")
     trunks: int = Field(0, ge=0, le=250, description="Trunks that carry every call; 0 for direct SIP.")
+    region: Literal["US", "GB"] = Field("US", description="Whose numbers and words callers use.")
+    names: bool = Field(True, description="Whether calls carry a caller's name.")
     signatures_lost: Chance = Field(0.05, description="The share of signed calls that arrive unsigned.")
     ends_unseen: Chance = Field(0.01, description="The share of answered calls whose end is never seen.")
     talk_scale: float = Field(1.0, ge=0.01, le=100, description="Multiplies every talk time.")
     pass_scale: float = Field(1.0, ge=0, description="Multiplies machines' chances of passing a test.")
     fail_scale: float = Field(1.0, ge=0, description="Multiplies humans' chances of failing a test.")
+    tests: list[str] = Field(
+        [test.value for test in ARMS[1:]], min_length=1, description="The tests that the site offers."
+    )
+    spoken_digits: Chance = Field(
+        0.0,
+        description="The chance that a person who cannot press keys is understood when saying the digits.",
+    )
+    word_errors: Chance = Field(0.08, description="The mean share of words that a transcript gets wrong.")
+    lost_cost: float = Field(
+        0.0, ge=0, description="Regret's charge for a wanted call that is lost, in seconds."
+    )
+    delayed_cost: float = Field(0.0, ge=0, description="Its charge for one that waits in the inbox.")
+    spam_worth: float | None = Field(
+        None, ge=0, description="What spam that rings is worth to regret. Unset: its talk time."
+    )
     reward: Reward = Field(Reward(), description="The reward's figures, for the policy and for regret.")
     people: dict[str, Population] = Field({}, description="Groups of wanted human callers.")
     reminders: dict[str, Population] = Field({}, description="Groups of wanted robocallers.")
@@ -42,6 +60,13 @@ class Scenario(StrictModel):
             for name, group in getattr(self, table).items():
                 if group.share:
                     yield f"{table}.{name}", kind, group
+
+    @field_validator("tests")
+    @classmethod
+    def _known_tests(cls, names: list[str]) -> list[str]:
+        if unknown := [name for name in names if name not in TESTS]:
+            raise ValueError(f"{unknown[0]!r} is not one of {', '.join(TESTS)}")
+        return names
 
     @model_validator(mode="after")
     def _never_falls_silent(self) -> Self:
@@ -56,12 +81,16 @@ class Scenario(StrictModel):
         victims = [
             label
             for label, _, group in self.groups()
-            if isinstance(group, Population) and group.callers and not group.numbers.get("impersonate")
+            if isinstance(group, Population) and group.callers and not _impersonates(group)
         ]
         for label, _, group in self.groups():
-            if group.numbers.get("impersonate") and group.impersonates not in victims:
+            if _impersonates(group) and group.impersonates not in victims:
                 raise ValueError(f"{label}.impersonates: must name a group that has `callers`: {victims}")
         return self
+
+
+def _impersonates(group: Group) -> bool:
+    return bool(group.numbers.get("impersonate") or group.copies)
 
 
 def shipped() -> list[str]:

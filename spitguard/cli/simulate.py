@@ -30,7 +30,7 @@ def simulate(
 ) -> None:
     """Screen simulated calls, beside allow-all and the oracle."""
     from spitsim.scenario import load_scenario, parse_changes
-    from spitsim.tally import HEADINGS
+    from spitsim.tally import HEADINGS, LISTENING_HEADINGS
     from spitsim.traffic import traffic
 
     chosen = load_scenario(scenario, parse_changes(changes or ()) | ({"calls": calls} if calls else {}))
@@ -44,14 +44,22 @@ def simulate(
     if as_json:
         print_json({"scenario": chosen.name, "calls": chosen.calls, "seed": seed, "policies": results})
         return
+    _print_metrics(results, HEADINGS, f"{chosen.name}: {chosen.calls:,} simulated calls, seed {seed}")
+    print("Regret is the seconds a call lost against the oracle, which knows who each caller is.")
+    if any(group.says for _, _, group in chosen.groups()):
+        print()
+        _print_metrics(results, LISTENING_HEADINGS)
+        print("Nuisance is the seconds a call spent on spam that rings and on testing people.")
+
+
+def _print_metrics(results: dict[str, "Metrics"], headings: dict[str, str], title: str = "") -> None:
+    """The first column is in seconds, and the rest are shares."""
+    seconds, *shares = headings
     rows = [
-        [name, f"{metrics.regret:.2f}", *(share(getattr(metrics, key)) for key in list(HEADINGS)[1:])]
+        [name, f"{getattr(metrics, seconds):.2f}", *(share(getattr(metrics, key)) for key in shares)]
         for name, metrics in results.items()
     ]
-    print_table(
-        ["", *HEADINGS.values()], rows, f"{chosen.name}: {chosen.calls:,} simulated calls, seed {seed}"
-    )
-    print("Regret is the seconds a call lost against the oracle, which knows who each caller is.")
+    print_table(["", *headings.values()], rows, title)
 
 
 def _beside_the_bounds(scenario: "Scenario", seed: int) -> dict[str, "Metrics"]:
@@ -60,7 +68,7 @@ def _beside_the_bounds(scenario: "Scenario", seed: int) -> dict[str, "Metrics"]:
     from spitsim.runner import run
     from spitsim.tally import Tally
 
-    allow_all, oracle = Tally(scenario.reward), Tally(scenario.reward)
+    allow_all, oracle = Tally(scenario), Tally(scenario)
     with progress("Simulating") as advance:
 
         def watch(call: SimulatedCall, _: Decision) -> None:

@@ -16,7 +16,9 @@ def test_every_shipped_scenario_writes_invites_that_the_gatekeeper_reads_rightly
     seen = []
     run(load_scenario(name, {"calls": 300}), 1, watch=lambda *pair: seen.append(pair))
     assert len(seen) == 300
-    assert all((one.caller, one.callee, one.rule) == (call.shown[0], call.callee, None) for call, one in seen)
+    assert all((one.caller, one.callee) == (call.shown[0], call.callee) for call, one in seen)
+    dialled = {outbound.number for call, _ in seen for outbound in call.outbound}
+    assert all(one.rule is None or one.caller in dialled for _, one in seen)
 
 
 def test_the_same_seed_gives_the_same_json():

@@ -58,7 +58,7 @@ def score(scenario: Scenario, seed: int) -> Scores:
         for name, method in FILTERS.items():
             with warnings.catch_warnings(action="ignore"):  # of too few labels, in the first blocks
                 said = flags(method, documents, spam, labelled)
-            tally = Tally(scenario.reward)
+            tally = Tally(scenario)
             for (call, _), flagged in zip(seen, said, strict=True):
                 tally.add(call, (None if call.kind.spam else Action.PRESS_DIGIT) if flagged else Action.ALLOW)
             scores[name, share] = Confusion(zip(spam.tolist(), said, strict=True)), tally.metrics().regret
