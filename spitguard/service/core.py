@@ -12,6 +12,7 @@ from spitguard.screening.drift.event import DriftEvent
 from spitguard.screening.observer import Observer
 from spitguard.screening.rules import Rejection, rejection
 from spitguard.service.health import Health
+from spitguard.service.speech.client import Speech
 from spitguard.service.store_writer import StoreWriter
 from spitguard.sip.message import Message, parse
 from spitguard.store.log_writing import outcome_row
@@ -58,6 +59,8 @@ class ScreeningService(Observer):
         self.started = time.time()
         self.decisions: Counter[Action] = Counter()
         self.tester: Tester | None = None
+        self.speech: Speech | None = None
+        """None if speech is turned off, or its extra is not installed."""
         self.draining = False
         """Set by a stop signal: calls in progress may end, and no new one is taken."""
         self._shadow = shadow

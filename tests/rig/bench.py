@@ -104,6 +104,7 @@ def bench(folder, settings, kind=Phone):
             "sip.listen": f"127.0.0.1:{it.port}",
             "http.listen": "127.0.0.1:0",
             "store.directory": folder,
+            "speech.transcribe": False,
         }
         options |= settings | {
             "sip.next_hop": settings.get("sip.next_hop", "127.0.0.1:{port}").format(port=it.callee.port)

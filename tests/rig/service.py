@@ -82,7 +82,9 @@ class Service:
 def service(folder, settings=None, *options, state="state"):
     """`settings` has keys such as "sip.listen"."""
     http, log, config = free_port(), folder / f"{state}.log", folder / f"{state}.toml"
-    config.write_text(as_toml({"audio.rtp_ports": own_rtp_ports()} | (settings or {})))
+    config.write_text(
+        as_toml({"audio.rtp_ports": own_rtp_ports(), "speech.transcribe": False} | (settings or {}))
+    )
     before = log.stat().st_size if log.exists() else 0
     command = [
         *COMMAND,

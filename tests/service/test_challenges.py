@@ -139,6 +139,7 @@ async def test_no_port_task_or_timer_is_left(tmp_path):
             "sip.listen": f"127.0.0.1:{port}",
             "sip.next_hop": callee.address,
             "store.directory": tmp_path,
+            "speech.transcribe": False,
         }
         config = load_config(None, options | {"http.listen": "127.0.0.1:0", "screening.force": "press_digit"})
         async with started(config) as service:

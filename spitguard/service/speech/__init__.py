@@ -1,0 +1,1 @@
+"""The speech worker, and how the service reaches it."""

@@ -1,0 +1,62 @@
+"""Landmark fingerprints: pairs of spectral peaks, which outlast codecs, loss and a change of level."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from scipy.fft import rfft
+from scipy.ndimage import maximum_filter
+
+from spitguard.media.g711 import RATE, Law
+
+Peaks = NDArray[np.uint32]
+"""Each is `frame << 8 | bin`, in ascending order."""
+Numbers = NDArray[np.int64]
+
+_FRAME, _HOP = 512, 128
+SECOND = RATE // _HOP
+"""In frames."""
+_BAND = slice(16, 224)  # 250 to 3,500 Hz
+_NEIGHBOURHOOD = 9, 13  # frames and bins
+_QUIETEST, _RANGE = 300.0, 100  # a peak's magnitude: the least, and how far below the loudest
+_PEAKS_A_SECOND = 24
+_MOST_PEAKS = 20 * _PEAKS_A_SECOND
+_NEAREST, _FARTHEST = 2, 63  # frames between the peaks of a pair
+
+
+def peaks_of(ulaw: bytes, shift: int = 0) -> Peaks:
+    """The strongest of each second, for about 20 s of sound. Frames start `shift` quarters of a hop late."""
+    samples = Law.PCMU.decode(ulaw[shift * _HOP // 4 :]).astype(np.float32)
+    if len(samples) < _FRAME:
+        return np.empty(0, np.uint32)
+    window = np.hanning(_FRAME).astype(np.float32)
+    spectrum = np.abs(rfft(sliding_window_view(samples, _FRAME)[::_HOP] * window))[:, _BAND]
+    floor = max(_QUIETEST, spectrum.max() / _RANGE)
+    frames, bins = np.nonzero((spectrum == maximum_filter(spectrum, _NEIGHBOURHOOD)) & (spectrum > floor))
+    seconds = frames // SECOND
+    by_strength = np.lexsort((-spectrum[frames, bins], seconds))
+    rank = np.arange(len(seconds)) - np.searchsorted(seconds, seconds)
+    kept = np.sort(by_strength[rank < _PEAKS_A_SECOND])[:_MOST_PEAKS]
+    peaks: Peaks = (frames[kept] << 8 | bins[kept]).astype(np.uint32)
+    return peaks
+
+
+def landmarks(peaks: Peaks, fan_out: int) -> tuple[Numbers, Numbers]:
+    """A 22-bit hash for each peak with each of the next `fan_out`, and the frame of the first of the two."""
+    frames, bins = np.divmod(peaks.astype(np.int64), 256)
+    second = np.searchsorted(frames, frames + _NEAREST)[:, None] + np.arange(fan_out)
+    first, column = np.nonzero(second < len(peaks))
+    second = second[first, column]
+    gap = frames[second] - frames[first]
+    near = gap <= _FARTHEST
+    return (bins[first] << 14 | bins[second] << 6 | gap)[near], frames[first][near]
+
+
+def agreement(take: Peaks, known: Peaks, offset: int) -> tuple[int, float]:
+    """How many peaks coincide when `take` starts `offset` frames into `known`, and their share of both."""
+    moved, kept = take.astype(np.int64) + (offset << 8), known.astype(np.int64)
+    shared = int(np.isin(moved, kept[:, None] + [-256, 0, 256]).sum())
+    overlap = max(
+        np.count_nonzero((one >= other[0]) & (one <= other[-1]))
+        for one, other in ((moved, kept), (kept, moved))
+    )
+    return shared, shared / max(1, int(overlap))
