@@ -38,6 +38,11 @@ def check(
     settings = load_config(path)
     Prompts(settings.audio.prompts, settings.audio.language)
     settings.fleet.tls_context()
+    if settings.notify.enabled:
+        from spitguard.service.health import Health
+        from spitguard.service.notify.notifier import Notifier
+
+        Notifier(settings.notify, Health())
     print(f"{path} is in order.")
 
 

@@ -4,7 +4,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from spitguard.bandit.policy import Action, Outcome
 from spitguard.screening.decision import Decision, Lesson
@@ -16,6 +16,9 @@ from spitguard.service.speech.client import Speech
 from spitguard.service.store_writer import StoreWriter
 from spitguard.sip.message import Message, parse
 from spitguard.store.log_writing import outcome_row
+
+if TYPE_CHECKING:
+    from spitguard.service.notify.notifier import Notifier
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +64,7 @@ class ScreeningService(Observer):
         self.tester: Tester | None = None
         self.speech: Speech | None = None
         """None if speech is turned off, or its extra is not installed."""
+        self.notifier: Notifier | None = None
         self.draining = False
         """Set by a stop signal: calls in progress may end, and no new one is taken."""
         self._shadow = shadow
