@@ -12,6 +12,7 @@ from spitguard.service.calls.settings import SipSettings
 from spitguard.service.fleet.settings import FleetSettings
 from spitguard.service.frontends.hook.settings import HookSettings
 from spitguard.service.frontends.web.settings import HttpSettings
+from spitguard.service.inbox.settings import MessageSettings
 from spitguard.service.notify.settings import NotifySettings
 from spitguard.service.speech.settings import SpeechSettings
 from spitguard.service.store_writer import StoreSettings
@@ -26,6 +27,7 @@ class Config(StrictModel):
     fleet: FleetSettings = Field(default_factory=FleetSettings)
     speech: SpeechSettings = Field(default_factory=SpeechSettings)
     notify: NotifySettings = Field(default_factory=NotifySettings)
+    messages: MessageSettings = Field(default_factory=MessageSettings)
     sip: SipSettings = Field(default_factory=SipSettings)
     audio: AudioSettings = Field(default_factory=AudioSettings)
     hook: HookSettings = Field(default_factory=HookSettings)

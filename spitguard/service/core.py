@@ -18,6 +18,7 @@ from spitguard.sip.message import Message, parse
 from spitguard.store.log_writing import outcome_row
 
 if TYPE_CHECKING:
+    from spitguard.service.inbox.inbox import Inbox
     from spitguard.service.notify.notifier import Notifier
 
 log = logging.getLogger(__name__)
@@ -65,6 +66,8 @@ class ScreeningService(Observer):
         self.speech: Speech | None = None
         """None if speech is turned off, or its extra is not installed."""
         self.notifier: Notifier | None = None
+        self.inbox: Inbox | None = None
+        """None if recording is turned off."""
         self.draining = False
         """Set by a stop signal: calls in progress may end, and no new one is taken."""
         self._shadow = shadow
@@ -115,6 +118,11 @@ class ScreeningService(Observer):
         if known and outcome.passed is not None:
             self.health.counts["tests_passed" if outcome.passed else "tests_failed"] += 1
         return known
+
+    def log_failed_test(self, decision: Decision) -> None:
+        """In place of `report`, for a caller whose message the Gatekeeper is yet to be told of."""
+        self.store.batch.outcomes.append(outcome_row(decision.id, Outcome(passed=False)))
+        self.health.counts["tests_failed"] += 1
 
     def not_tested(self, decision: Decision, why: str) -> None:
         """A call that was to be tested rings instead."""

@@ -10,7 +10,7 @@ from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 from pydantic import Field
@@ -41,6 +41,7 @@ _SNAPSHOT_ROWS, _SNAPSHOT_SECONDS = 20_000, 600
 _TIDY_SECONDS, _FORGET_SECONDS = 2, 3600
 _REQUESTS_AT_ONCE = 500
 
+Result = TypeVar("Result")
 _Request = tuple[int, learned.Kind, bytes]
 
 
@@ -108,6 +109,32 @@ class StoreWriter:
     @property
     def is_open(self) -> bool:
         return bool(self._db and self.node)
+
+    @property
+    def now(self) -> float:
+        """The time that retention goes by, which does not follow a jump of the clock at once."""
+        return self._retention.now
+
+    async def query(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """Run `work(db, *arguments)` on the writer's thread. Raises OSError if the state cannot be used."""
+
+        def run() -> Result:
+            if not self._db:
+                raise OSError(self.problem or "the state is closed")
+            with plain_errors(self.directory):
+                return work(self._db, *arguments)
+
+        async with self._turn:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, run)
+
+    async def change(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """As `query`, in a transaction that is on disk when this returns."""
+
+        def run(db: Connection) -> Result:
+            with transaction(db):
+                return work(db, *arguments)
+
+        return await self.query(run)
 
     def rows_left_out(self) -> str | None:
         if time.monotonic() - self._left_out_at > RECOVERY_SECONDS:

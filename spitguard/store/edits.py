@@ -15,7 +15,7 @@ from typing import Any
 from spitguard.screening.decision import Lesson
 from spitguard.screening.fields import SCHEMA
 from spitguard.screening.lists import ListAction
-from spitguard.store import layouts, shared_lists
+from spitguard.store import layouts, messages, shared_lists
 from spitguard.store.database import as_json, execute_rows, reading, transaction
 from spitguard.store.directory import in_use
 from spitguard.store.learned import Kind, in_current_layout
@@ -66,6 +66,7 @@ def label_call(db: Connection, name: str, spam: bool) -> LoggedCall:
                 "UPDATE calls SET verdict = ?, marked_at = ? WHERE n = ?", (call.verdict, lesson.at, call.n)
             )
             _request(db, "lesson", [lesson.to_json()])
+            messages.apply_verdict(db, call.id, call.verdict)
     return call
 
 

@@ -1,0 +1,1 @@
+"""Keeping the messages that callers leave, filing them, and playing the wanted ones."""
