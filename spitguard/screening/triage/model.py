@@ -1,6 +1,25 @@
-"""What the words alone say of a message."""
+"""What the words alone say of a message: a linear model over words and pairs of words.
 
+training/triage makes its weights.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+from itertools import pairwise
 from typing import NamedTuple
+
+import orjson
+
+BIAS = ""
+"""The feature that every message has."""
+_ENGLISH_SHARE = 0.65
+"""Of its words that must be known for a message to be read."""
+_SURE_FROM = 6
+"""Known words. Fewer say little, whatever they are."""
+_MOST = 7.0
+"""No wording is so sure that a line's own mark cannot outweigh it."""
 
 
 class Reading(NamedTuple):
@@ -10,32 +29,36 @@ class Reading(NamedTuple):
     """The chance that it is a machine's, if it is wanted."""
 
 
-_WANTED = {"appointment", "reminder", "code", "verification", "school", "prescription", "pharmacy", "pickup"}
-_WANTED |= {
-    "delivery",
-    "closed",
-    "tomorrow",
-    "confirm",
-    "reschedule",
-    "ready",
-    "outage",
-    "flight",
-    "am",
-    "pm",
-}
-_SPAM = {
-    "warranty",
-    "legal",
-    "suspended",
-    "fraudulent",
-    "suspicious",
-    "qualify",
-    "eligible",
-    "amazon",
-    "debt",
-}
-_SPAM |= {"officer", "social", "offer", "irs", "medicare", "rate", "kindly", "loan", "arrest", "relief"}
+class WordModel:
+    def __init__(self, weights: Mapping[str, Sequence[float]]) -> None:
+        """Each feature has two weights against spam: for a machine's notice, and for a person's message."""
+        self._weights = weights
+
+    def read(self, words: list[str]) -> Reading | None:
+        """None for words that are not English as the model knows it."""
+        weights, distinct = self._weights, set(words)
+        known = sum(word in weights for word in distinct)
+        if not known or known < _ENGLISH_SHARE * len(distinct):
+            return None
+        found = [weights[feature] for feature in features(words) if feature in weights]
+        notice, person = (
+            math.exp(bias + scale(words) * sum(column))
+            for bias, column in zip(weights[BIAS], zip(*found, strict=True), strict=True)
+        )
+        log_odds = max(-_MOST, min(math.log(notice + person), _MOST))
+        return Reading(log_odds * min(known / _SURE_FROM, 1.0), notice / (notice + person))
 
 
-def read(words: list[str]) -> Reading:
-    return Reading(2.5 * (len(_WANTED.intersection(words)) - len(_SPAM.intersection(words))), 1.0)
+def features(words: list[str]) -> list[str]:
+    """Each counts once, so a recording that repeats itself says no more."""
+    return list(dict.fromkeys([*words, *map(" ".join, pairwise(words))]))
+
+
+def scale(words: list[str]) -> float:
+    """A long message is surer than a short one, but not in proportion."""
+    return 1 / math.sqrt(len(set(words)) + 4)
+
+
+@cache
+def shipped() -> WordModel:
+    return WordModel(orjson.loads(files(__package__).joinpath("weights.json").read_bytes()))

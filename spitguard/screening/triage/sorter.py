@@ -13,7 +13,7 @@ from spitguard.screening.triage.scripts import Scripts, digest
 from spitguard.screening.triage.words import words_of
 
 MAX_MESSAGES = MAX_SENDERS = 10_000
-RING_NOTICE, RING_PERSON, SPAM_BELOW = 1.0, 4.0, -2.0
+RING_NOTICE, RING_PERSON, SPAM_BELOW = 0.25, 4.0, -2.0
 """Log odds. A person's message can wait in the inbox, and a live agent's opening is much like one."""
 _SILENCE = -0.7
 """Log odds: robots are silent about twice as often as wanted callers who were stopped."""
@@ -37,6 +37,7 @@ class Sorted(NamedTuple):
 
 class Sorter:
     def __init__(self) -> None:
+        self._model = model.shipped()
         self._scripts, self._marks = Scripts(), Marks()
         self._sorted: OrderedDict[str, Sorted] = OrderedDict()
         self._senders: OrderedDict[int, float] = OrderedDict()
@@ -63,11 +64,12 @@ class Sorter:
             script = self._scripts.hear(digest(f"script {decision_id}"), words, recording, caller, now)
         if not words:
             folder, log_odds = self._judge_silence(caller, line)
-        elif language and language.lower().replace("_", "-").partition("-")[0] not in _ENGLISH:
+        elif not _may_be_english(language) or not (reading := self._model.read(words)):
             folder, log_odds = Folder.INBOX, None
         else:
-            attestation = context[_ATTESTATION] if context else None
-            folder, log_odds = self._judge(words, caller, script, line, attestation)
+            log_odds = reading.log_odds + self._conduct(caller, script, line)
+            log_odds += conduct.of_attestation(context[_ATTESTATION] if context else None)
+            folder = folder_for(log_odds, reading.notice)
             self._note_sender(caller, folder, now)
         wanted = None if log_odds is None else round(1 / (1 + math.exp(-log_odds)), 4)
         self._sorted[decision_id] = result = Sorted(now, folder, wanted, said, script, line)
@@ -114,14 +116,9 @@ class Sorter:
         known = conduct.of_marks(self._marks.about(caller), line) + _LEFT_WANTED * (caller in self._senders)
         return Folder.INBOX if known > 0 else Folder.SPAM, _SILENCE + known
 
-    def _judge(
-        self, words: list[str], caller: int | None, script: int | None, line: int | None, claim: str | None
-    ) -> tuple[Folder, float]:
-        reading = model.read(words)
-        log_odds = reading.log_odds + conduct.of_attestation(claim)
-        log_odds += conduct.of_numbers(self._scripts.callers(script), caller)
-        log_odds += sum(conduct.of_marks(self._marks.about(subject), line) for subject in (caller, script))
-        return folder_for(log_odds, reading.notice), log_odds
+    def _conduct(self, caller: int | None, script: int | None, line: int | None) -> float:
+        marked = sum(conduct.of_marks(self._marks.about(subject), line) for subject in (caller, script))
+        return marked + conduct.of_numbers(self._scripts.callers(script), caller)
 
     def _note_sender(self, caller: int | None, folder: Folder, now: float) -> None:
         if caller is None or folder is Folder.INBOX:
@@ -137,6 +134,10 @@ def folder_for(log_odds: float, notice: float) -> Folder:
     if log_odds >= notice * RING_NOTICE + (1 - notice) * RING_PERSON:
         return Folder.RING
     return Folder.SPAM if log_odds <= SPAM_BELOW else Folder.INBOX
+
+
+def _may_be_english(language: str | None) -> bool:
+    return not language or language.lower().replace("_", "-").partition("-")[0] in _ENGLISH
 
 
 def _caller(context: Context | None) -> int | None:
