@@ -140,6 +140,20 @@ def test_the_commands_name_a_url_by_its_place_and_never_show_it(tmp_path):
     assert "s3cret" not in checked.stdout + checked.stderr
 
 
+@pytest.mark.parametrize(
+    ("url", "hint"),
+    [
+        ("https://127.0.0.1/s3cret", "jsons://"),
+        ("json://127.0.0.1:99999/s3cret", "port"),
+        ("json://127.0.0.1/s3cret, json://127.0.0.1/b", "two"),
+    ],
+)
+def test_a_mistaken_url_gets_a_hint(url, hint):
+    with pytest.raises(ValueError, match=hint) as refusal:
+        notifier_of(url)
+    assert "s3cret" not in str(refusal.value)
+
+
 def test_the_digests_time_may_be_written_in_several_ways():
     spellings = ("8:00", "08:00", "08:00:00", "8 am", time(8))
     assert {NotifySettings(digest_at=given).digest_at for given in spellings} == {time(8)}

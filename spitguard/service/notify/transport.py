@@ -17,6 +17,7 @@ for _library in ("apprise", "urllib3"):  # their messages quote URLs
     logging.getLogger(_library).addHandler(logging.NullHandler())
 logging.getLogger("apprise").setLevel(logging.DEBUG)  # the level at which it gives causes
 
+_SECOND_URL = re.compile(r"[\s,](?!https?:)\w+://")
 _STATUS = re.compile(r"(?:error=|\(|refused: )([45]\d\d)(?:\d\d)?[., ]")
 _SOME_REACHED = ("Sent ", "SMTP recipient ")  # the latter names one refused, of a mail that others got
 _CAUSES = {
@@ -50,10 +51,14 @@ class Transport:
             async_mode=False,
         )
         url = url.strip()
+        if _SECOND_URL.search(url):
+            raise ValueError('it looks like two; write them as ["FIRST", "SECOND"]')
         if not (service := apprise.Apprise.instantiate(url, asset)):
             is_web = url.lower().startswith("http")
             hint = "write a webhook as json://HOST/PATH or, with TLS, jsons://HOST/PATH"
             raise ValueError(hint if is_web else "check its scheme, and that it has every part that it needs")
+        if not 0 <= (service.port or 0) <= 65535:
+            raise ValueError("its port is out of range")
         self._service, self._apprise = service, apprise.Apprise(service, asset)
         self.kind = str(service.service_name)
 
