@@ -1,6 +1,7 @@
 """Which messages leave: those past their retention, and the least valuable when there are too many."""
 
 import time
+from contextlib import closing
 from pathlib import Path
 from sqlite3 import Connection
 
@@ -26,13 +27,17 @@ def make_room(db: Connection, directory: Path, most: int, most_bytes: float) -> 
     count, size = db.execute(
         "SELECT count(*), total(audio_bytes) FROM messages WHERE triaged IS NOT NULL"
     ).fetchone()
-    missed = 0
-    if count > most or size > most_bytes:
-        for name, audio_bytes, untold in db.execute(_LEAST_VALUABLE).fetchall():
-            if count > most or (size > most_bytes and audio_bytes):
-                messages.delete(db, directory, [name])
-                count, size, missed = count - 1, size - audio_bytes, missed + untold
-    return missed
+    if count <= most and size <= most_bytes:
+        return 0
+    going: dict[str, bool] = {}
+    with closing(db.execute(_LEAST_VALUABLE)) as rows:
+        for name, audio_bytes, untold in rows:
+            if count <= most and size <= most_bytes:
+                break
+            if count > most or audio_bytes:
+                going[name], count, size = untold, count - 1, size - audio_bytes
+    messages.delete(db, directory, going)
+    return sum(going.values())
 
 
 def expire(db: Connection, directory: Path, now: float, seconds: float) -> bool:
