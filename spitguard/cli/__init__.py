@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 
 from spitguard import __version__
-from spitguard.cli import calls, compare, lists, notify, prompts, replay, serve, setup, simulate, study
+from spitguard.cli import (
+    calls,
+    compare,
+    lists,
+    messages,
+    notify,
+    prompts,
+    replay,
+    serve,
+    setup,
+    simulate,
+    study,
+)
 from spitguard.text import printable
 
 app = typer.Typer(
@@ -17,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (simulate, replay, serve, calls, lists, setup, notify, prompts, compare, study):
+for module in (simulate, replay, serve, calls, messages, lists, setup, notify, prompts, compare, study):
     app.add_typer(module.app)
 
 

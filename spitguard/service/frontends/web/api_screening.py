@@ -1,16 +1,21 @@
 """The endpoints that a proxy or a dialplan calls."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field, IPvAnyAddress
 
 from spitguard.bandit.policy import Action, Outcome
+from spitguard.screening.fields import SCHEMA
+from spitguard.screening.triage.folder import Folder
 from spitguard.service.core import CallRecord
 from spitguard.service.frontends.web.backend import Backend
 from spitguard.service.frontends.web.operation import Operations
 from spitguard.service.frontends.web.replies import Refusal
+from spitguard.store.log_reading import explain_call
+from spitguard.store.messages import KeptMessage
 from spitguard.strict import StrictModel
 
 operations = Operations("screening")
@@ -48,12 +53,22 @@ class Report(StrictModel):
     talk_seconds: float | None = Field(None, ge=0, description="From the callee's answer, if known.")
     ended_by: Literal["caller", "callee"] | None = None
     unwanted: bool = Field(False, description="The callee said so.")
+    transcript: str | None = Field(
+        None, max_length=20_000, description="What the caller said, if you recorded it. Empty for silence."
+    )
 
 
 @dataclass(slots=True)
 class Reported:
     known: bool
     """False for an id that is unknown or was reported before, which teaches nothing."""
+
+
+@dataclass(slots=True)
+class Triaged(Reported):
+    """The reply to an outcome with a transcript."""
+
+    folder: Folder
 
 
 class Outbound(StrictModel):
@@ -75,13 +90,33 @@ async def screen(backend: Backend, query: Origin, body: Numbers | bytes) -> Scre
 
 
 @operations.at("POST", "/outcome")
-async def report(backend: Backend, body: Report) -> Reported:
+async def report(backend: Backend, body: Report) -> Reported | Triaged:
     """Say how a call ended."""
-    outcome = Outcome(body.passed, body.answered, body.talk_seconds, body.ended_by, body.unwanted)
-    return Reported(backend.core.report(body.id, outcome))
+    core, text = backend.core, body.transcript
+    outcome = Outcome(body.passed, body.answered, body.talk_seconds, body.ended_by, body.unwanted, text)
+    if text is None:
+        return Reported(core.report(body.id, outcome))
+    message = await _triage(backend, body.id, text, bool(body.passed))
+    known = core.report(body.id, outcome)
+    if core.inbox and text.strip():
+        await core.inbox.keep_text(message)
+    return Triaged(known, message.folder)
 
 
 @operations.at("POST", "/outbound")
 async def note_outbound(backend: Backend, body: Outbound) -> None:
     """Say that one of our lines dialled out, so that the call back rings."""
     backend.core.gate.note_outbound(body.caller, body.callee, time.time() - body.age_seconds)
+
+
+async def _triage(backend: Backend, name: str, text: str, trusted: bool) -> KeptMessage:
+    """A message is worth keeping even if the log lacks its call, or cannot be read."""
+    message, context = KeptMessage("", name, "", None, None, None, time.time(), 0.0, text), None
+    with suppress(Refusal):
+        logged = await backend.read(explain_call, name)
+        c, context = logged.call, tuple(map(logged.fields.get, SCHEMA.names))
+        message = KeptMessage("", c.id, c.call_id, c.caller, c.callee, c.name, c.at, 0.0, text)
+        trusted |= c.action is Action.ALLOW and c.rule not in (None, "forced")
+    folder = backend.core.gate.triage(message.decision_id, text, callee=message.callee, context=context)
+    message.folder = Folder.INBOX if trusted and folder is Folder.SPAM else folder
+    return message

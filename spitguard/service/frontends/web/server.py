@@ -15,7 +15,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from spitguard.service.addresses import split_address
 from spitguard.service.config import Config
 from spitguard.service.core import ScreeningService
-from spitguard.service.frontends.web import api_insight, api_log, api_screening
+from spitguard.service.frontends.web import api_insight, api_log, api_messages, api_screening
 from spitguard.service.frontends.web.assets import asset_routes
 from spitguard.service.frontends.web.backend import Backend
 from spitguard.service.frontends.web.connections import Connections
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 # aiohttp would write a traceback, with the sender's bytes, for each request that is not HTTP.
 log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
-GROUPS = (api_screening.operations, api_log.operations, api_insight.operations)
+GROUPS = (api_screening.operations, api_log.operations, api_messages.operations, api_insight.operations)
 
 
 def make_app(
@@ -66,6 +66,7 @@ def make_app(
     )
     app = web.Application(middlewares=[guard.middleware], client_max_size=MAX_MESSAGE_BYTES)
     app.add_routes([*public, web.get("/v1/openapi.json", openapi)])
+    app.router.add_get(api_messages.AUDIO_PATH, partial(api_messages.send_audio, backend), allow_head=False)
     for group in GROUPS:
         app.add_routes(web.route(one.method, one.path, partial(one.handle, backend)) for one in group)
     return app
