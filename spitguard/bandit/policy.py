@@ -182,8 +182,15 @@ class Policy(ABC):
         """Drop whatever holds a value of a call from before that time."""
         return
 
-    def teach(self, context: Context, spam: bool, now: float, weight: float = 1.0) -> None:
-        """Take in a person's label on a call. A policy may ignore it."""
+    def teach(self, context: Context, spam: bool, now: float, weight: float = 1.0) -> Any:
+        """Take in a person's label on a call. A policy may ignore it.
+
+        It may return a receipt, as JSON data, with which `unteach` can take the label back.
+        """
+        return None
+
+    def unteach(self, receipt: Any) -> None:
+        """Take back the label for which `teach` gave this receipt, perhaps before a restart."""
         return
 
     def doubt(self, values: Mapping[int, frozenset[str]], now: float) -> None:
