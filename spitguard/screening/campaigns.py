@@ -1,4 +1,4 @@
-"""Spam campaigns: suspicious calls, grouped by the balls that speak most against them."""
+"""Spam campaigns: suspicious calls, grouped by the script that they leave or the balls against them."""
 
 from collections import OrderedDict
 from typing import Any
@@ -7,6 +7,8 @@ from spitguard.bandit.policy import Choice, Context
 from spitguard.screening.decision import Lesson
 from spitguard.screening.fields import SCHEMA
 from spitguard.screening.groups import Campaign, Cluster
+from spitguard.screening.triage.folder import Folder
+from spitguard.screening.triage.sorter import Sorted
 
 MAX_GROUPS = 128
 MAX_ANCHORS = 4096
@@ -25,20 +27,29 @@ class Campaigns:
         group = self._find(choice.anchors()) if choice.suspicion > _MEMBER else None
         return group.id if group and _is_spam(group) else None
 
-    def add(self, lesson: Lesson, choice: Choice) -> Campaign | None:
+    def of_message(self, message: Sorted) -> str | None:
+        """The id of the campaign that has left the same script or recording."""
+        group = self._find(_script_anchor(message))
+        return group.id if group and _is_spam(group) else None
+
+    def add(self, lesson: Lesson, choice: Choice, message: Sorted | None = None) -> Campaign | None:
         """Take in a call that has ended. Gives its campaign if this call is the one to establish it."""
         assert lesson.outcome
-        if choice.suspicion < _SUSPECT or not (anchors := choice.anchors()):
+        if message and message.folder is Folder.RING:
             return None
-        group = self._find(anchors)
+        script, balls = _script_anchor(message), choice.anchors() if choice.suspicion >= _SUSPECT else []
+        if not script and not balls:
+            return None
+        group = self._find(script + balls)
         if group is None:
             group = self._groups[lesson.id[-10:]] = Cluster(lesson.id[-10:], lesson.at)
             if len(self._groups) > MAX_GROUPS:
                 self._drop_one()
         self._groups.move_to_end(group.id)
-        self._anchors[anchors[0]] = group.id, lesson.at
-        self._anchors.move_to_end(anchors[0])
-        if len(self._anchors) > MAX_ANCHORS:
+        for anchor in script + balls[:1]:
+            self._anchors[anchor] = group.id, lesson.at
+            self._anchors.move_to_end(anchor)
+        while len(self._anchors) > MAX_ANCHORS:
             self._anchors.popitem(last=False)
         group.add(lesson)
         return group.describe() if group.calls == _ESTABLISHED and _is_spam(group) else None
@@ -75,6 +86,12 @@ class Campaigns:
         """The stalest of the groups that came to nothing, if there is one, or else the stalest."""
         older = list(self._groups.values())[: MAX_GROUPS * 3 // 4]
         del self._groups[next((group for group in older if not _is_spam(group)), older[0]).id]
+
+
+def _script_anchor(message: Sorted | None) -> list[Context]:
+    if message and message.folder is Folder.SPAM and message.script is not None:
+        return [(f"script {message.script:x}",)]
+    return []
 
 
 def _is_spam(group: Cluster) -> bool:

@@ -119,21 +119,31 @@ class Gatekeeper:
         if transcript is None:
             return Folder.INBOX
         try:
-            if not (parties := self._pending.parties(decision_id)):
+            if awaited := self._pending.peek(decision_id):
+                context, callee = awaited.context, awaited.callee
+            else:
                 call = self._reader.from_record(caller, callee, None, "")
-                parties = context or call.context(None), call.callee
-            return self._sorter.sort(decision_id, transcript, *parties, now, language, recording).folder
+                context, callee = context or call.context(None), call.callee
+            message = self._sorter.sort(decision_id, transcript, context, callee, now, language, recording)
+            if isinstance(awaited, Decision):
+                awaited.campaign = self._campaigns.of_message(message) or awaited.campaign
+            return message.folder
         except Exception:
             self._count_fault()
             return Folder.INBOX
 
+    def triaged(self, decision_id: str, outcome: Outcome) -> Outcome:
+        """The outcome as a lesson holds it: with `wanted` as triage found it, and without the words."""
+        if (message := self._sorter.recall(decision_id)) or outcome.transcript is not None:
+            return replace(outcome, transcript=None, wanted=message.wanted if message else None)
+        return outcome
+
     def report(self, decision_id: str, outcome: Outcome, now: float | None = None) -> bool:
         """Learn how a call ended. False, and nothing learned, if it is unknown or was reported before."""
         now = _time(now)
-        if outcome.transcript is not None and self._pending.parties(decision_id):
+        if outcome.transcript is not None and self._pending.peek(decision_id):
             self.triage(decision_id, outcome.transcript, now)
-        if (message := self._sorter.recall(decision_id)) or outcome.transcript is not None:
-            outcome = replace(outcome, transcript=None, wanted=message.wanted if message else None)
+        outcome = self.triaged(decision_id, outcome)
         awaited = self._pending.take(decision_id)
         if awaited and awaited.context is not None:
             action = action_taken(awaited.action, outcome)
@@ -143,9 +153,19 @@ class Gatekeeper:
             self._take_in(lesson, awaited.choice)
         return awaited is not None
 
-    def feedback(self, decision_id: str, context: Context, spam: bool, now: float | None = None) -> None:
-        """Learn a person's label on a call, which may have ended long ago."""
-        self._take_in(Lesson(decision_id, _time(now), tuple(context), spam=spam), None)
+    def feedback(
+        self,
+        decision_id: str,
+        context: Context,
+        spam: bool,
+        now: float | None = None,
+        callee: str | None = None,
+    ) -> None:
+        """Learn a person's label on a call, which may have ended long ago.
+
+        Triage heeds it most on the line that was called, which it knows if the call left a message.
+        """
+        self._take_in(Lesson(decision_id, _time(now), tuple(context), spam=spam, callee=callee), None)
 
     def note_outbound(
         self, caller: str | None, callee: str | None, now: float | None = None, presumed: bool = False
@@ -320,11 +340,13 @@ class Gatekeeper:
                 self.policy.learn(
                     lesson.context, lesson.action, lesson.outcome, lesson.at, choice, lesson.weight
                 )
-                if choice and (campaign := self._campaigns.add(lesson, choice)):
+                if choice and (
+                    campaign := self._campaigns.add(lesson, choice, self._sorter.recall(lesson.id))
+                ):
                     for observer in self.observers:
                         observer.found(campaign)
             elif lesson.spam is not None:
-                self._sorter.mark(lesson.id, lesson.context, lesson.spam, lesson.at)
+                self._sorter.mark(lesson.id, lesson.context, lesson.callee, lesson.spam, lesson.at)
                 self.policy.teach(lesson.context, lesson.spam, lesson.at, lesson.weight)
         except Exception:
             self._count_fault()

@@ -52,11 +52,10 @@ class Pending:
         decision = self._by_request.get(request)
         return decision if decision and abs(now - decision.at) <= RETRANSMISSION_SECONDS else None
 
-    def parties(self, decision_id: str) -> tuple[Context | None, str | None] | None:
-        """The fields and the callee of a call that is still awaited."""
+    def peek(self, decision_id: str) -> Decision | Awaited | None:
+        """What is kept of a call that is still awaited."""
         held = self._recent.get(decision_id)
-        call = held[0] if held else self._older.get(decision_id)
-        return (call.context, call.callee) if call else None
+        return held[0] if held else self._older.get(decision_id)
 
     def take(self, decision_id: str) -> Awaited | None:
         if not (held := self._recent.pop(decision_id, None)):

@@ -29,7 +29,7 @@ def main() -> None:
     by_message, by_kind = trainer.folds(whole_kinds=False), trainer.folds(whole_kinds=True)
     blend = trainer.blend(by_message + by_kind)
     weights = trainer.weights(trainer.experts(np.arange(len(trainer.takes))), blend)
-    lines = [f"{json.dumps(name)}:[{notice},{person}]" for name, (notice, person) in weights.items()]
+    lines = [f"{json.dumps(name)}:{json.dumps(row, separators=(',', ':'))}" for name, row in weights.items()]
     options.out.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     for title, folds in (("Messages and scripts held out", by_message), ("Kinds held out whole", by_kind)):
         print(f"\n{title}")
@@ -64,7 +64,7 @@ def report(trainer: Trainer, readings: dict[int, Reading | None]) -> None:
         message = trainer.messages[row]
         weight = 1 / takes[message.kind] if message.source == "robocalls" else 1
         shares[message.source, "clean" if row < clean else "garbled"][folder_of(reading)] += weight
-        if reading:
+        if reading and message.label != data.OTHER:
             band = np.searchsorted(_BANDS, 1 / (1 + np.exp(-reading.log_odds)))
             bands[band, int(message.label != data.SPAM)] += trainer.importance[row]
     for (source, state), folders in sorted(shares.items()):

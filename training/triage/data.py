@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from spitguard.screening.triage.words import words_of
 
-NOTICE, PERSON, SPAM = range(3)
-_FILES = {"notices": NOTICE, "people": PERSON, "spam": SPAM}
+NOTICE, PERSON, OTHER, SPAM = LABELS = range(4)
+_FILES = {"notices": NOTICE, "people": PERSON, "other": OTHER, "spam": SPAM}
 _TAKES_OF_A_SCRIPT = 12
 
 
@@ -43,6 +43,13 @@ def robocalls(path: Path) -> list[Message]:
         for script, takes in scripts.items()
         for text in random.Random(0).sample(sorted(takes), min(len(takes), _TAKES_OF_A_SCRIPT))
     ]
+
+
+def nonsense(words: list[str], count: int) -> list[Message]:
+    """Common words in no order, the commonest most often, as a recogniser makes of noise."""
+    rng, weights = random.Random(0), [1 / (rank + 50) for rank in range(len(words))]
+    texts = [" ".join(rng.choices(words, weights, k=rng.randint(6, 25))) for _ in range(count)]
+    return [Message(text, OTHER, "other", f"nonsense {place}") for place, text in enumerate(texts)]
 
 
 def rows(path: Path) -> list[dict[str, str]]:

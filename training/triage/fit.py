@@ -1,6 +1,6 @@
 """Fits the word model: naive Bayes and kernel ridge regression, blended by logistic regression.
 
-Both are linear in the features, so the blend comes to two weights for each. The kernel compares words by
+Both are linear in the features, so the blend comes to three weights for each. The kernel compares words by
 their MiniLM vectors, which gives a weight to words that no message has.
 """
 
@@ -16,13 +16,13 @@ from sklearn.linear_model import LogisticRegression
 from spitguard.screening.triage.model import BIAS, features, scale
 from spitguard.screening.triage.words import words_of
 from training.triage import vectors
-from training.triage.data import NOTICE, PERSON, SPAM, Message, garbled
+from training.triage.data import LABELS, NOTICE, OTHER, PERSON, SPAM, Message, garbled, nonsense
 
 Array = NDArray[Any]
 
 FOLDS = 8
 _COMMON_WORDS, _NOISE_WORDS = 14_000, 3000
-_GARBLED_TAKES = 2
+_GARBLED_TAKES, _NONSENSE = 2, 60
 _PAIR_WEIGHT, _RIDGE, _SMOOTHING = 0.3, 0.5, 0.3
 _STOP_SHARE = 0.03
 """A word in this share of messages counts for about two thirds of a rare one."""
@@ -31,6 +31,7 @@ _STOP_SHARE = 0.03
 class Trainer:
     def __init__(self, messages: list[Message]) -> None:
         common, rng = vectors.common_words(_COMMON_WORDS), random.Random(0)
+        messages = messages + nonsense(common, _NONSENSE)
         clean = [words_of(message.text) for message in messages]
         self.takes = clean + [
             garbled(message.text, common[:_NOISE_WORDS], rng) for message in messages * _GARBLED_TAKES
@@ -50,15 +51,22 @@ class Trainer:
         """Each feature's weight by each simple model, fitted to these rows."""
         present, columns = self._rows[rows].sign(), []
         labels, importance = self.labels[rows], self.importance[rows]
-        counts = np.array([present.T @ (importance * (labels == label)) for label in (NOTICE, PERSON, SPAM)])
-        logs = np.log(counts / counts.sum(axis=1, keepdims=True) * counts.sum() / 3 + _SMOOTHING)
+        counts = np.array([present.T @ (importance * (labels == label)) for label in LABELS])
+        logs = np.log(counts / counts.sum(axis=1, keepdims=True) * counts.sum() / len(LABELS) + _SMOOTHING)
         for label in (NOTICE, PERSON):
             pair = rows[np.isin(labels, (label, SPAM))]
-            gram = self._gram[np.ix_(pair, pair)] + np.diag(_RIDGE / self.importance[pair])
-            duals = np.zeros(len(self.takes), np.float32)
-            duals[pair] = linalg.solve(gram, np.where(self.labels[pair] == SPAM, -1.0, 1.0), assume_a="pos")
-            columns += [logs[label] - logs[SPAM], duals @ self._kernel_rows]
-        return np.column_stack(columns)
+            columns += [
+                logs[label] - logs[SPAM],
+                self._ridge(pair, np.where(self.labels[pair] == SPAM, -1.0, 1.0)),
+            ]
+        return np.column_stack([*columns, self._ridge(rows, 1.0 * (labels == OTHER))])
+
+    def _ridge(self, rows: Array, targets: Array) -> Array:
+        """Weights that give these rows about these scores."""
+        gram = self._gram[np.ix_(rows, rows)] + np.diag(_RIDGE / self.importance[rows])
+        duals = np.zeros(len(self.takes), np.float32)
+        duals[rows] = linalg.solve(gram, targets, assume_a="pos")
+        return duals @ self._kernel_rows
 
     def folds(self, whole_kinds: bool) -> list[tuple[Array, Array]]:
         """Rows held out, and experts fitted without them. A real script is always held out whole."""
@@ -121,5 +129,8 @@ def _importance(messages: list[Message]) -> Array:
     weights = np.array(
         [1.5 * takes[one.kind] ** -0.6 if one.source == "robocalls" else 1 for one in messages]
     )
-    spam = np.array([message.label == SPAM for message in messages])
-    return weights / np.where(spam, weights[spam].sum(), weights[~spam].sum()) * len(set(messages)) / 2
+    labels = np.array([message.label for message in messages])
+    for group, share in (((NOTICE, PERSON), 0.5), ((SPAM,), 0.5), ((OTHER,), 0.06)):
+        among = np.isin(labels, group)
+        weights[among] *= share * len(set(messages)) / weights[among].sum()
+    return weights

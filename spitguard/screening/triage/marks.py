@@ -11,7 +11,7 @@ class Mark(NamedTuple):
     caller: int | None
     script: int | None
     line: int | None
-    """The line that was called, if the call left a message."""
+    """The line that was called, if that is known."""
 
 
 class Marks:

@@ -18,6 +18,8 @@ _ENGLISH_SHARE = 0.65
 """Of its words that must be known for a message to be read."""
 _SURE_FROM = 6
 """Known words. Fewer say little, whatever they are."""
+_UNLIKE = 0.15
+"""Odds of being no message at all, as from a radio, above which words speak for neither side."""
 _MOST = 7.0
 """No wording is so sure that a line's own mark cannot outweigh it."""
 
@@ -31,7 +33,7 @@ class Reading(NamedTuple):
 
 class WordModel:
     def __init__(self, weights: Mapping[str, Sequence[float]]) -> None:
-        """Each feature has two weights against spam: for a machine's notice, and for a person's message."""
+        """Each feature has three weights against spam: for a notice, a person's message and other talk."""
         self._weights = weights
 
     def read(self, words: list[str]) -> Reading | None:
@@ -41,10 +43,12 @@ class WordModel:
         if not known or known < _ENGLISH_SHARE * len(distinct):
             return None
         found = [weights[feature] for feature in features(words) if feature in weights]
-        notice, person = (
+        notice, person, other = (
             math.exp(bias + scale(words) * sum(column))
             for bias, column in zip(weights[BIAS], zip(*found, strict=True), strict=True)
         )
+        if other > _UNLIKE * (1 + notice + person):
+            return Reading(0.0, 0.0)
         log_odds = max(-_MOST, min(math.log(notice + person), _MOST))
         return Reading(log_odds * min(known / _SURE_FROM, 1.0), notice / (notice + person))
 

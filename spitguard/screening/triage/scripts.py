@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 MAX_SCRIPTS = 2000
-_SHINGLES_KEPT, _CALLERS_KEPT, _RECORDINGS_KEPT = 48, 32, 4
-_SHINGLE_WORDS = 3
+_SHINGLES_KEPT, _CALLS_KEPT, _RECORDINGS_KEPT = 48, 32, 4
+_SHINGLE_WORDS, _CANDIDATES = 3, 4
 _LEAST_SHARED, _SHARE = 5, 0.5
 
 
@@ -22,8 +22,8 @@ class Script(NamedTuple):
     shingles: tuple[int, ...]
     """Hashes of the first word trigrams of its first take."""
     recordings: tuple[int, ...] = ()
-    callers: tuple[int | None, ...] = ()
-    """Of its latest calls. None is a withheld number."""
+    calls: tuple[tuple[int, float], ...] = ()
+    """The caller and the time of its latest calls that showed a number."""
 
 
 class Scripts:
@@ -49,37 +49,41 @@ class Scripts:
         name = name if found is None else found
         script = self._drop(name) if name in self._scripts else Script(now, ())
         recordings = tuple(dict.fromkeys(takes + script.recordings))[:_RECORDINGS_KEPT]
-        callers = (*script.callers, caller)[-_CALLERS_KEPT:]
+        calls = script.calls if caller is None else (*script.calls, (caller, now))[-_CALLS_KEPT:]
         kept = script.shingles or shingles[:_SHINGLES_KEPT]
-        self._keep(name, Script(max(now, script.at), kept, recordings, callers))
+        self._keep(name, Script(max(now, script.at), kept, recordings, calls))
         if len(self._scripts) > MAX_SCRIPTS:
             self._drop(next(iter(self._scripts)))
         return name
 
-    def callers(self, name: int | None) -> tuple[int | None, ...]:
-        return self._scripts[name].callers if name is not None and name in self._scripts else ()
+    def callers(self, name: int | None) -> list[int]:
+        script = None if name is None else self._scripts.get(name)
+        return [caller for caller, _ in script.calls] if script else []
 
     def forget(self, before: float) -> None:
-        for name in [name for name, script in self._scripts.items() if script.at < before]:
-            self._drop(name)
+        for name, script in list(self._scripts.items()):
+            if script.at < before:
+                self._drop(name)
+            elif any(at < before for _, at in script.calls):
+                calls = tuple(call for call in script.calls if call[1] >= before)
+                self._scripts[name] = script._replace(calls=calls)
 
     def dump(self) -> list[Any]:
         return [(name, *script) for name, script in list(self._scripts.items())]
 
     def restore(self, state: list[Any]) -> None:
         self._scripts, self._index = OrderedDict(), {}
-        for name, at, *rest in state:
-            self._keep(name, Script(at, *map(tuple, rest)))
+        for name, at, shingles, recordings, calls in state:
+            self._keep(name, Script(at, tuple(shingles), tuple(recordings), tuple(map(tuple, calls))))
 
     def _match(self, shingles: tuple[int, ...]) -> int | None:
         """The script that shares half of the shorter of the two, as a take may be cut at either end."""
-        votes, heard = Counter(map(self._index.get, shingles)), set(shingles)
-        for name, _ in votes.most_common(4):
-            if name is not None:
-                known = self._scripts[name].shingles
-                shared = len(heard.intersection(known))
-                if shared >= max(_LEAST_SHARED, _SHARE * min(len(known), len(heard))):
-                    return name
+        heard = set(shingles)
+        votes = Counter(self._index[shingle] for shingle in shingles if shingle in self._index)
+        for name, _ in votes.most_common(_CANDIDATES):
+            known = self._scripts[name].shingles
+            if len(heard.intersection(known)) >= max(_LEAST_SHARED, _SHARE * min(len(known), len(heard))):
+                return name
         return None
 
     def _keep(self, name: int, script: Script) -> None:

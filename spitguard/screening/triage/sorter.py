@@ -13,11 +13,11 @@ from spitguard.screening.triage.scripts import Scripts, digest
 from spitguard.screening.triage.words import words_of
 
 MAX_MESSAGES = MAX_SENDERS = 10_000
-RING_NOTICE, RING_PERSON, SPAM_BELOW = 0.25, 4.0, -2.0
+RING_NOTICE, RING_PERSON, SPAM_BELOW = 0.0, 4.0, -2.5
 """Log odds. A person's message can wait in the inbox, and a live agent's opening is much like one."""
 _SILENCE = -0.7
 """Log odds: robots are silent about twice as often as wanted callers who were stopped."""
-_LEFT_WANTED = 1.5
+_LEFT_WANTED, _LEANS_TO_SPAM = 1.5, -1.5
 _ENGLISH = ("en", "eng", "english")
 _NUMBER, _ATTESTATION = map(SCHEMA.names.index, ("number", "attestation"))
 
@@ -67,7 +67,8 @@ class Sorter:
         elif not _may_be_english(language) or not (reading := self._model.read(words)):
             folder, log_odds = Folder.INBOX, None
         else:
-            log_odds = reading.log_odds + self._conduct(caller, script, line)
+            log_odds = self._with_numbers(reading.log_odds, caller, script)
+            log_odds += self._marked(caller, script, line)
             log_odds += conduct.of_attestation(context[_ATTESTATION] if context else None)
             folder = folder_for(log_odds, reading.notice)
             self._note_sender(caller, folder, now)
@@ -80,10 +81,11 @@ class Sorter:
     def recall(self, decision_id: str) -> Sorted | None:
         return self._sorted.get(decision_id)
 
-    def mark(self, decision_id: str, context: Context, spam: bool, now: float) -> None:
+    def mark(self, decision_id: str, context: Context, callee: str | None, spam: bool, now: float) -> None:
         """Take in a person's label on a call, in place of any earlier one."""
         known = self._sorted.get(decision_id) or self._marks.get(decision_id)
         script, line = (known.script, known.line) if known else (None, None)
+        line = line or (digest(callee) if callee else None)
         self._marks.put(decision_id, Mark(now, spam, _caller(context), script, line))
 
     def unmark(self, decision_id: str) -> None:
@@ -113,12 +115,23 @@ class Sorter:
         self._senders = OrderedDict(state.get("senders", []))
 
     def _judge_silence(self, caller: int | None, line: int | None) -> tuple[Folder, float]:
-        known = conduct.of_marks(self._marks.about(caller), line) + _LEFT_WANTED * (caller in self._senders)
+        known = conduct.of_marks(self._marks.about(caller), line, conduct.OWN_SPAM_CALLER)
+        known += _LEFT_WANTED * (caller in self._senders)
         return Folder.INBOX if known > 0 else Folder.SPAM, _SILENCE + known
 
-    def _conduct(self, caller: int | None, script: int | None, line: int | None) -> float:
-        marked = sum(conduct.of_marks(self._marks.about(subject), line) for subject in (caller, script))
-        return marked + conduct.of_numbers(self._scripts.callers(script), caller)
+    def _with_numbers(self, log_odds: float, caller: int | None, script: int | None) -> float:
+        """Many honest senders share a template, and many people a phrase. So a script from many numbers can
+        keep a message from ringing, but makes it spam only if its words lean that way too.
+        """
+        callers = self._scripts.callers(script)
+        if (steady := conduct.of_steadiness(callers, caller)) or caller in self._senders:
+            return log_odds + steady
+        rotated = log_odds + conduct.of_rotation(callers)
+        return rotated if log_odds < _LEANS_TO_SPAM else max(rotated, _LEANS_TO_SPAM)
+
+    def _marked(self, caller: int | None, script: int | None, line: int | None) -> float:
+        on_caller = conduct.of_marks(self._marks.about(caller), line, conduct.OWN_SPAM_CALLER)
+        return on_caller + conduct.of_marks(self._marks.about(script), line, conduct.OWN_SPAM_SCRIPT)
 
     def _note_sender(self, caller: int | None, folder: Folder, now: float) -> None:
         if caller is None or folder is Folder.INBOX:
