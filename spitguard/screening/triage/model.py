@@ -18,7 +18,7 @@ _ENGLISH_SHARE = 0.65
 """Of its words that must be known for a message to be read."""
 _SURE_FROM = 6
 """Known words. Fewer say little, whatever they are."""
-_UNLIKE = 0.15
+_UNLIKE = 0.35
 """Odds of being no message at all, as from a radio, above which words speak for neither side."""
 _MOST = 7.0
 """No wording is so sure that a line's own mark cannot outweigh it."""
