@@ -80,6 +80,13 @@ def test_what_cannot_be_judged_goes_to_the_inbox(text, language):
     assert leave(Gatekeeper(), text, language=language)[1] == "inbox"
 
 
+def test_a_pitch_does_not_ring_by_opening_like_a_notice():
+    assert (
+        leave(Gatekeeper(), f"{SCHOOL} You qualify for a lower rate on your debt. Press 1 for this offer.")[1]
+        != "ring"
+    )
+
+
 def test_another_language_teaches_nothing():
     gate = Gatekeeper()
     lessons = Lessons(gate)

@@ -56,7 +56,7 @@ def folder_of(reading: Reading | None) -> Folder:
 
 
 def report(trainer: Trainer, readings: dict[int, Reading | None]) -> None:
-    """Each real script counts the same, however many takes it has."""
+    """Each real script counts the same, however many takes it has, but for the row "by take"."""
     takes, clean = Counter(one.kind for one in trainer.messages), len(set(trainer.messages))
     shares: dict[tuple[str, str], Counter[Folder]] = defaultdict(Counter)
     bands = np.zeros((len(_BANDS) + 1, 2))
@@ -64,6 +64,8 @@ def report(trainer: Trainer, readings: dict[int, Reading | None]) -> None:
         message = trainer.messages[row]
         weight = 1 / takes[message.kind] if message.source == "robocalls" else 1
         shares[message.source, "clean" if row < clean else "garbled"][folder_of(reading)] += weight
+        if message.source == "robocalls" and row < clean:
+            shares["robocalls", "by take"][folder_of(reading)] += 1
         if reading and message.label != data.OTHER:
             band = np.searchsorted(_BANDS, 1 / (1 + np.exp(-reading.log_odds)))
             bands[band, int(message.label != data.SPAM)] += trainer.importance[row]

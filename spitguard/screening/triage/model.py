@@ -20,6 +20,7 @@ _SURE_FROM = 6
 """Known words. Fewer say little, whatever they are."""
 _UNLIKE = 0.35
 """Odds of being no message at all, as from a radio, above which words speak for neither side."""
+_END_MARGIN, _DOUBTFUL = 2.0, -1.0
 _MOST = 7.0
 """No wording is so sure that a line's own mark cannot outweigh it."""
 
@@ -37,7 +38,16 @@ class WordModel:
         self._weights = weights
 
     def read(self, words: list[str]) -> Reading | None:
-        """None for words that are not English as the model knows it."""
+        """None for words that are not English as the model knows it.
+
+        Spam may open like a notice, so a pitch in the second half keeps a message from ringing.
+        """
+        whole, end = self._weigh(words), self._weigh(words[len(words) // 2 :])
+        if not whole or not end or end.log_odds > -_END_MARGIN:
+            return whole
+        return whole._replace(log_odds=min(whole.log_odds, max(end.log_odds + _END_MARGIN, _DOUBTFUL)))
+
+    def _weigh(self, words: list[str]) -> Reading | None:
         weights, distinct = self._weights, set(words)
         known = sum(word in weights for word in distinct)
         if not known or known < _ENGLISH_SHARE * len(distinct):
