@@ -18,9 +18,10 @@ app = typer.Typer()
 Name = Annotated[str, typer.Argument(metavar="ID", help="The id that `calls` shows, or the SIP Call-ID.")]
 
 
-class ListAction(StrEnum):
+class Label(StrEnum):
     SPAM = "spam"
     WANTED = "wanted"
+    NONE = "none"
 
 
 @app.command()
@@ -66,6 +67,8 @@ def explain(name: Name, state: State = None, as_json: Json = False) -> None:
         printable(call.reason),
         sep="\n",
     )
+    if call.verdict:
+        print(f"It is marked as {call.verdict}; `spitguard feedback {call.id} none` takes that back.")
     if explained.evidence:
         print()
         sides = [
@@ -81,16 +84,17 @@ def explain(name: Name, state: State = None, as_json: Json = False) -> None:
 
 
 @app.command()
-def feedback(name: Name, verdict: ListAction, state: State = None) -> None:
-    """Mark a logged call as spam or wanted."""
+def feedback(name: Name, verdict: Label, state: State = None) -> None:
+    """Mark a logged call as spam or wanted, or take its mark back with `none`."""
     from spitguard.cli.lists import editing
-    from spitguard.store.edits import label_call
+    from spitguard.store.marks import label_call
 
     with editing(state, create=False) as db:
-        call = label_call(db, name, verdict is ListAction.SPAM)
-    print(printable(f"The call from {call.caller or 'a withheld number'} is marked as {verdict}."))
-    if verdict is ListAction.WANTED and call.rule == "block_list":
-        print("It is still on the block list; `spitguard allow` or `spitguard lists remove` changes that.")
+        call = label_call(db, name, None if verdict is Label.NONE else verdict is Label.SPAM)
+    marked = f"is marked as {call.verdict}" if call.verdict else "has no mark"
+    print(printable(f"The call from {call.caller or 'a withheld number'} {marked}."))
+    if call.notice:
+        print(printable(call.notice))
 
 
 @app.command()
@@ -133,4 +137,5 @@ def _when(at: float) -> str:
 
 def _row(call: "LoggedCall") -> tuple[object, ...]:
     talk = None if call.talk_seconds is None else round(call.talk_seconds)
-    return _when(call.at), call.id, call.caller or "withheld", call.callee, call.result, talk, call.reason
+    result = f"{call.result}, marked {call.verdict}" if call.verdict else call.result
+    return _when(call.at), call.id, call.caller or "withheld", call.callee, result, talk, call.reason

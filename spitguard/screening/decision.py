@@ -11,6 +11,8 @@ _DONE = {Action.ALLOW: "Allowed", Action.REJECT: "Rejected"}
 _DONE |= {action: f"Asked to {test.asks}" for action, test in TESTS.items()}
 _UNEXPLAINED = Explanation()
 _FIELDS_NAMED = 3
+OVERRULING = ("forced", "marked")
+"""The rules that take the place of the learner's choice, and leave it to learn from the call."""
 
 
 @dataclass(slots=True)
@@ -42,7 +44,7 @@ class Decision:
     @property
     def by_learner(self) -> bool:
         """Whether the learner was asked, and so learns from the call."""
-        return self.rule in (None, "forced")
+        return self.rule is None or self.rule in OVERRULING
 
     @property
     def reason(self) -> str:
@@ -113,11 +115,17 @@ class Lesson:
     """What was really done."""
     outcome: Outcome | None = None
     spam: bool | None = None
+    """With no outcome, None takes the call's mark back."""
     weight: float = 1.0
     callee: str | None = None
     began: float | None = None
     remote: bool = False
     """It is another node's."""
+
+    @property
+    def label(self) -> bool | None:
+        """Whether it marks the call as spam, as the callee's refusal does too."""
+        return True if self.outcome and self.outcome.unwanted else self.spam
 
     def to_json(self) -> dict[str, Any]:
         outcome = self.outcome and self.outcome.to_json()

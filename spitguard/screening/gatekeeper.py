@@ -21,6 +21,7 @@ from spitguard.screening.fields import CallReader, IncomingCall
 from spitguard.screening.groups import Campaign
 from spitguard.screening.history import History
 from spitguard.screening.lists import ListAction
+from spitguard.screening.marks import Marks
 from spitguard.screening.observer import Observer
 from spitguard.screening.pending import Pending
 from spitguard.screening.policies import make_policy
@@ -62,7 +63,8 @@ class Gatekeeper:
         self.lists = self._rules.lists
         self._history = History()
         self._campaigns = Campaigns()
-        self._sorter = Sorter()
+        self.marks = Marks(self.pseudonymise)
+        self._sorter = Sorter(self.marks)
         self._pending = Pending(settings.max_pending)
         self._serials = itertools.count(random.Random(settings.seed).getrandbits(31) | 1 << 31)
 
@@ -145,27 +147,37 @@ class Gatekeeper:
             self.triage(decision_id, outcome.transcript, now)
         outcome = self.triaged(decision_id, outcome)
         awaited = self._pending.take(decision_id)
-        if awaited and awaited.context is not None:
+        if awaited and awaited.by_learner:
             action = action_taken(awaited.action, outcome)
             lesson = Lesson(
                 decision_id, now, awaited.context, action, outcome, None, 1.0, awaited.callee, awaited.at
             )
             self._take_in(lesson, awaited.choice)
+        elif awaited and outcome.unwanted:
+            context, callee = awaited.context, awaited.callee
+            self._take_in(Lesson(decision_id, now, context, spam=True, callee=callee, began=awaited.at), None)
         return awaited is not None
+
+    def expect(self, decision: Decision) -> None:
+        """Await the report of a decision that another Gatekeeper made, as before a restart."""
+        if not self._pending.peek(decision.id):
+            self._pending.add(decision, None, None)
 
     def feedback(
         self,
         decision_id: str,
         context: Context,
-        spam: bool,
+        spam: bool | None,
         now: float | None = None,
         callee: str | None = None,
     ) -> None:
-        """Learn a person's label on a call, which may have ended long ago.
+        """Mark a call, which may have ended long ago, in place of any mark on it. None takes that back.
 
-        Triage heeds it most on the line that was called, which it knows if the call left a message.
+        Triage heeds it most on the line that was called, which is known if the call left a message.
         """
-        self._take_in(Lesson(decision_id, _time(now), tuple(context), spam=spam, callee=callee), None)
+        known = self._pending.peek(decision_id)
+        line = known.callee if known else self._reader.line(callee)
+        self._take_in(Lesson(decision_id, _time(now), tuple(context), spam=spam, callee=line), None)
 
     def note_outbound(
         self, caller: str | None, callee: str | None, now: float | None = None, presumed: bool = False
@@ -201,6 +213,12 @@ class Gatekeeper:
         """Take in a lesson from a journal or from another node. No observer will hear of it."""
         self._learn(lesson, None)
 
+    def understudy(self) -> "Gatekeeper":
+        """One with our policy and marks, for lessons that the rest of what we hold has had already."""
+        other = Gatekeeper(self.settings, self.policy)
+        other.marks = self.marks
+        return other
+
     def recount(
         self, context: Context, caller: str | None, callee: str | None, at: float, history: bool = True
     ) -> None:
@@ -211,11 +229,12 @@ class Gatekeeper:
 
     def forget(self, before: float, now: float | None = None) -> None:
         """Drop all that names a caller or a line, and was last seen before that time."""
-        for policy in (self.policy, *self._idle_policies.values()):
+        for policy in self._policies.values():
             policy.forget(before)
         self._history.forget(before)
         self._campaigns.forget(before)
         self._sorter.forget(before)
+        self.marks.forget(before)
         self._rules.forget(before, _time(now))
         self.drift_events = [event for event in self.drift_events if event.at >= before]
 
@@ -227,10 +246,10 @@ class Gatekeeper:
 
         Another thread may call it while calls go on, and then gets some of what they teach meanwhile.
         """
-        policies = self._idle_policies | {self.settings.policy: self.policy}
         return {
             "format": _FORMAT,
-            "policies": {name: policy.dump() for name, policy in policies.items()},
+            "marks": self.marks.dump(),
+            "policies": {name: policy.dump() for name, policy in self._policies.items()},
             "history": self._history.dump(),
             "rules": self._rules.dump(),
             "campaigns": self._campaigns.dump(),
@@ -246,9 +265,13 @@ class Gatekeeper:
         self._campaigns.restore(state["campaigns"])
         self._sorter.restore(state.get("triage", {}))
         self.drift_events = [DriftEvent(**event) for event in state["drift"]]
-        return self.settings.policy in [
-            name for name in state["policies"] if self._restore_policy(name, state)
-        ]
+        restored = [name for name in state["policies"] if self._restore_policy(name, state)]
+        self.marks.restore(state.get("marks", {}), restored)
+        return self.settings.policy in restored
+
+    @property
+    def _policies(self) -> dict[str, Policy]:
+        return self._idle_policies | {self.settings.policy: self.policy}
 
     def _restore_policy(self, name: str, state: dict[str, Any]) -> bool:
         in_use = name == self.settings.policy
@@ -313,6 +336,8 @@ class Gatekeeper:
                     self._drifted(event)
             if force := self.settings.force:
                 _settle(decision, Ruling("forced", Action(force), f"{force} is forced"))
+            elif mark := self.marks.latest(context):
+                _settle(decision, Ruling("marked", tests[-1] if mark.spam else Action.ALLOW, mark.why))
             return choice
         except Exception:
             self._count_fault()
@@ -345,9 +370,17 @@ class Gatekeeper:
                 ):
                     for observer in self.observers:
                         observer.found(campaign)
-            elif lesson.spam is not None:
-                self._sorter.mark(lesson.id, lesson.context, lesson.callee, lesson.spam, lesson.at)
-                self.policy.teach(lesson.context, lesson.spam, lesson.at, lesson.weight)
+        except Exception:
+            self._count_fault()
+        if lesson.outcome is None or lesson.outcome.unwanted:
+            self._mark(lesson)
+
+    def _mark(self, lesson: Lesson) -> None:
+        script = None
+        if not lesson.remote and (message := self._sorter.recall(lesson.id)):
+            script, lesson = message.script, replace(lesson, callee=lesson.callee or message.line)
+        try:
+            self.marks.take_in(lesson, script, self._policies, self.settings.policy)
         except Exception:
             self._count_fault()
 

@@ -19,8 +19,9 @@ class Awaited(NamedTuple):
     at: float
     action: Action
     callee: str | None
-    context: Context | None
-    """None for a call that teaches nothing."""
+    context: Context
+    by_learner: bool
+    """If not, its outcome teaches nothing."""
     choice: Choice | None = None
 
 
@@ -63,5 +64,5 @@ class Pending:
         decision, choice, request = held
         if self._by_request.get(request) is decision:
             del self._by_request[request]
-        context = decision.context if decision.by_learner else None
-        return Awaited(decision.at, decision.action, decision.callee, context, choice)
+        d = decision
+        return Awaited(d.at, d.action, d.callee, d.context, d.by_learner, choice)

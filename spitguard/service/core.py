@@ -115,6 +115,8 @@ class ScreeningService(Observer):
         """False if the decision is not awaiting one. Its log entry is still completed, as after a restart."""
         self.store.batch.outcomes.append(outcome_row(decision_id, outcome))
         known = self.gate.report(decision_id, outcome)
+        if outcome.unwanted:
+            self.store.batch.refusals.append((decision_id, time.time(), known))
         if known and outcome.passed is not None:
             self.health.counts["tests_passed" if outcome.passed else "tests_failed"] += 1
         return known

@@ -172,13 +172,13 @@ class StoreWriter:
         return asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
     def _open_for_writing(self) -> Connection:
-        """Leaves for commands the service's way of spelling numbers, and whom its settings allow."""
+        """Leaves for commands the service's way of spelling numbers, and whom its settings list."""
         with ExitStack() as on_error, plain_errors(self.directory):
             db = open_for_writing(self.directory, check=not self._loaded, claimed=True)
             on_error.callback(db.close)
             settings = self.gate.settings
             with transaction(db):
-                set_facts(db, {"region": settings.region, "allow": settings.allow})
+                set_facts(db, {"region": settings.region, "allow": settings.allow, "block": settings.block})
                 if settings.fleet_key:
                     edits.request_changes(db, shared_lists.note_key(db, settings.fleet_key))
             on_error.pop_all()

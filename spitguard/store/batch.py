@@ -6,7 +6,7 @@ from sqlite3 import Connection, DatabaseError, OperationalError
 from typing import Any
 
 from spitguard.screening.decision import Decision
-from spitguard.store import learned, log_writing, replication
+from spitguard.store import learned, log_writing, marks, replication
 from spitguard.store.database import as_json
 
 MAX_UNWRITTEN = 200_000
@@ -19,6 +19,7 @@ _SAVERS: dict[str, Save] = {
     "not_tested": log_writing.add_not_tested,
     "not_connected": log_writing.add_not_connected,
     "outcomes": log_writing.add_outcomes,
+    "refusals": marks.add_refusals,
     "entries": learned.append,
     "cursors": replication.save_cursors,
 }
@@ -35,6 +36,7 @@ class Batch:
     not_tested: list[tuple[str, str]] = field(default_factory=list)
     not_connected: list[tuple[str, str]] = field(default_factory=list)
     outcomes: list[tuple[Any, ...]] = field(default_factory=list)
+    refusals: list[tuple[str, float, bool]] = field(default_factory=list)
     entries: list[learned.Entry] = field(default_factory=list)
     cursors: list[replication.Cursor] = field(default_factory=list)
 

@@ -1,4 +1,4 @@
-"""Changes that people make: list entries and verdicts on calls.
+"""Changes that people make: list entries, and the marks of marks.py.
 
 Each is on disk before it is acknowledged. It also leaves a request, which the service takes up within a
 moment or at its next start.
@@ -13,13 +13,11 @@ from sqlite3 import Connection
 from typing import Any
 
 from spitguard.screening.decision import Lesson
-from spitguard.screening.fields import SCHEMA
 from spitguard.screening.lists import ListAction
-from spitguard.store import layouts, messages, shared_lists
+from spitguard.store import layouts, shared_lists
 from spitguard.store.database import as_json, execute_rows, reading, transaction
 from spitguard.store.directory import in_use
 from spitguard.store.learned import Kind, in_current_layout
-from spitguard.store.log_reading import LoggedCall, explain_call
 
 _PATIENCE_SECONDS = 10
 
@@ -53,21 +51,8 @@ def find_entries(db: Connection, digits: str = "", limit: int = -1) -> tuple[int
     return total, [ListEntry(*row) for row in rows]
 
 
-def label_call(db: Connection, name: str, spam: bool) -> LoggedCall:
-    """Mark the call with that id or Call-ID. Giving the same verdict twice teaches once."""
-    with transaction(db):
-        explained = explain_call(db, name)
-        call, earlier = explained.call, explained.call.verdict
-        call.verdict = "spam" if spam else "wanted"
-        if call.verdict != earlier:
-            context = tuple(map(explained.fields.get, SCHEMA.names))
-            lesson = Lesson(call.id, time.time(), context, spam=spam, began=call.at)
-            db.execute(
-                "UPDATE calls SET verdict = ?, marked_at = ? WHERE n = ?", (call.verdict, lesson.at, call.n)
-            )
-            _request(db, "lesson", [lesson.to_json()])
-            messages.apply_verdict(db, call.id, call.verdict)
-    return call
+def request_lesson(db: Connection, lesson: Lesson) -> None:
+    _request(db, "lesson", [lesson.to_json()])
 
 
 def waiting_requests(db: Connection, after: int, limit: int) -> list[tuple[int, Kind, bytes]]:

@@ -11,9 +11,9 @@ from sqlite3 import Connection
 import orjson
 
 from spitguard.bandit.policy import Action, Outcome
-from spitguard.screening.decision import Lesson
+from spitguard.screening.decision import OVERRULING, Lesson
 from spitguard.screening.gatekeeper import Gatekeeper, action_taken
-from spitguard.store import layouts, learned, snapshot
+from spitguard.store import layouts, learned, marks, snapshot
 from spitguard.store.log_writing import last_call
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ RELEARNED_CALLS = 20_000
 
 _UNREADABLE = ValueError, LookupError, TypeError
 _Step = tuple[float, Callable[[], None]]
-_LOGGED = """SELECT n, id, at, caller, callee, layout, context, coalesce(rule, 'forced') = 'forced',
+_LOGGED = f"""SELECT n, id, at, caller, callee, layout, context, rule ISNULL OR rule IN {OVERRULING},
     action, verdict, marked_at, answered, passed, talk_seconds, ended_by, unwanted
     FROM calls JOIN details USING (n)"""
 
@@ -42,13 +42,26 @@ def restore(db: Connection, gate: Gatekeeper) -> int:
         held, has_policy = (0, 0), False
     state = None
     # What the snapshot holds already goes to the policy alone, not to calling history and campaigns.
-    catching_up = _CatchingUp(db, gate, *held, None if has_policy else Gatekeeper(gate.settings, gate.policy))
-    for _, step in sorted(catching_up.steps(last), key=itemgetter(0)):
+    catching_up = _CatchingUp(db, gate, *held, None if has_policy else gate.understudy())
+    waiting = _marks_waiting(db)
+    for _, step in sorted(catching_up.steps(last, waiting), key=itemgetter(0)):
         with suppress(*_UNREADABLE):
             step()
+    for name, mark in marks.logged(db, gate.settings.policy):
+        if name not in waiting:
+            gate.marks.adopt(name, mark)
     for text, verdict in db.execute("SELECT entry, verdict FROM lists WHERE verdict IS NOT NULL"):
         gate.edit_list(text, verdict)
     return int(last)
+
+
+def _marks_waiting(db: Connection) -> set[str]:
+    """The calls whose marks the service is yet to take up."""
+    names = set()
+    for (body,) in db.execute("SELECT body FROM requests WHERE kind = 'lesson'"):
+        with suppress(*_UNREADABLE):
+            names.add(orjson.loads(body)["id"])
+    return names
 
 
 @dataclass
@@ -61,12 +74,9 @@ class _CatchingUp:
     policy_only: Gatekeeper | None
     """Shares the policy of `gate`, if that is to be learned again."""
 
-    def steps(self, last_entry: int) -> Iterator[_Step]:
-        taught: set[tuple[str, bool]] = set()
+    def steps(self, last_entry: int, waiting: set[str]) -> Iterator[_Step]:
+        taught = {(name, True) for name in waiting}
         yield from self._journalled(last_entry, taught)
-        for (body,) in self.db.execute("SELECT body FROM requests WHERE kind = 'lesson'"):
-            with suppress(*_UNREADABLE):
-                taught.add((orjson.loads(body)["id"], True))
         yield from self._logged(taught)
 
     def _journalled(self, last: int, taught: set[tuple[str, bool]]) -> Iterator[_Step]:
@@ -90,7 +100,7 @@ class _CatchingUp:
         """Each call is counted. Its outcome and mark are taught only if the policy and journal lack them."""
         known, after = layouts.stored(self.db), last_call(self.db) - RELEARNED_CALLS
         if self.policy_only:
-            marked = "SELECT n FROM calls WHERE n <= ?1 AND (verdict NOTNULL OR unwanted) ORDER BY n DESC"
+            marked = "SELECT n FROM calls WHERE n <= ?1 AND verdict NOTNULL ORDER BY n DESC"
             where = f"n IN ({marked} LIMIT {RELEARNED_CALLS}) UNION ALL {_LOGGED} WHERE n > ?1"
         else:
             where, after = "n > ?1", max(after, self.call)
@@ -109,6 +119,7 @@ class _CatchingUp:
                     taken = action_taken(Action(action), outcome)
                     lesson = Lesson(name, ended, context, taken, outcome, callee=callee, began=at)
                     yield ended, partial(gate.learn, lesson)
-                if self.policy_only and verdict and (name, True) not in taught:
-                    lesson = Lesson(name, marked_at or ended, context, spam=verdict == "spam")
-                    yield lesson.at, partial(gate.learn, lesson)
+                refused, spam = by_learner and unwanted, verdict == "spam" if verdict else None
+                if self.policy_only and spam != (True if refused else None) and (name, True) not in taught:
+                    lesson = Lesson(name, marked_at or ended, context, spam=spam, callee=callee, began=at)
+                    yield max(lesson.at, ended), partial(gate.learn, lesson)

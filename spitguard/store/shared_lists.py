@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from pydantic import SecretStr
 
-from spitguard.screening.lists import ListAction, Lists
+from spitguard.screening import plans
+from spitguard.screening.lists import ListAction, Lists, Match, entry_for
 from spitguard.screening.pseudonyms import Pseudonymise, hashing_with, is_pseudonym, secret_of
 from spitguard.store.database import execute_rows, fact, set_facts
 from spitguard.store.replication import END_OF_TIME
@@ -99,6 +100,22 @@ def allowed(db: Connection, settings: Iterable[str]) -> Lists:
     for entry in settings:
         lists.put(entry, "allow")
     return lists
+
+
+def match(db: Connection, caller: str, entries: Sequence[str] = ()) -> Match | None:
+    """The entry, stored or of the settings, that covers the caller, or else one of `entries` that stands."""
+    name = _namer(db) or str
+    forms = [entry_for(it) for it in (caller, plans.twin(caller)) if it]
+    covering = [*entries, *forms, *(it[:end] + "*" for it in forms for end in range(2, len(it) + 1))]
+    names = [*covering, *map(name, covering)]
+    query = (
+        f"SELECT entry, verdict FROM lists WHERE verdict NOTNULL AND entry IN ({','.join('?' * len(names))})"
+    )
+    configured = [(entry, action) for action in ("block", "allow") for entry in fact(db, action, [])]
+    lists, actions = Lists(name), dict([*configured, *db.execute(query, names)])
+    for entry, action in actions.items():
+        lists.put(entry, action)
+    return lists.match(caller) or next((Match(it, actions[it]) for it in entries if it in actions), None)
 
 
 def is_known(db: Connection, pseudonym: str) -> bool:

@@ -3,7 +3,7 @@
 import os
 import time
 
-from spitguard.store import edits, messages
+from spitguard.store import marks, messages
 from spitguard.store.database import writing
 from tests.messages.rig import Speech, filed, kept, serving, until
 from tests.rig.state import sql
@@ -61,9 +61,9 @@ async def test_a_mark_moves_a_message_and_outranks_a_late_transcript(state):
         message = await filed(core)
         await core.store.flush()
         with writing(state) as db:
-            edits.label_call(db, message.decision_id, spam=True)
+            marks.label_call(db, message.decision_id, spam=True)
             assert kept(state)[0].folder == "spam" and not messages.unnotified(db)
-            edits.label_call(db, message.decision_id, spam=False)
+            marks.label_call(db, message.decision_id, spam=False)
         speech.ready = True
         await until(lambda: kept(state)[0].transcript)
         assert [one.folder for one in await core.store.query(messages.unnotified)] == ["inbox"]

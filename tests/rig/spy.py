@@ -23,6 +23,28 @@ class Spy(Policy):
         self.doubted.append(values)
 
 
+class Receipts(Spy):
+    """It holds the labels that it was taught, until they are taken back."""
+
+    def __init__(self):
+        super().__init__()
+        self.labels = []
+
+    def teach(self, context, spam, now, weight=1.0):
+        super().teach(context, spam, now)
+        self.labels.append(spam)
+        return spam
+
+    def unteach(self, receipt):
+        self.labels.remove(receipt)
+
+    def dump(self):
+        return {"labels": list(self.labels)}
+
+    def restore(self, state):
+        self.labels = list(state["labels"])
+
+
 def observe(gate, **methods):
     """Such as `observe(gate, learned=lessons.append)`."""
     gate.observers.append(observer := Observer())

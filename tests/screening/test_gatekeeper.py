@@ -140,7 +140,7 @@ outcomes = st.builds(
 
 
 class GatekeeperMachine(RuleBasedStateMachine):
-    """Calls, their copies and outcomes in any order: each call that the learner decided teaches once."""
+    """Calls, their copies and outcomes in any order: each call that no list settled teaches once."""
 
     calls = Bundle("calls")
 
@@ -170,7 +170,7 @@ class GatekeeperMachine(RuleBasedStateMachine):
     def report(self, call, outcome, skew):
         _, decision = call
         assert self.gate.report(decision.id, outcome, self.now + skew) == (decision.id in self.open)
-        if decision.id in self.open and decision.rule is None:
+        if decision.id in self.open and (decision.by_learner or outcome.unwanted):
             self.should_teach.append(decision.id)
         self.open.discard(decision.id)
 

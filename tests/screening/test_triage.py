@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from spitguard import Folder, Gatekeeper, Outcome
 from spitguard.screening.observer import Observer
 from spitguard.screening.triage.scripts import digest
-from spitguard.screening.triage.sorter import Sorter
 
 NOW = 1_800_000_000.0
 LINE = "+12025550100"
@@ -156,13 +155,13 @@ def test_a_scam_does_not_ring_by_forging_a_number_that_was_marked_as_wanted():
 
 
 def test_a_mark_that_is_taken_back_leaves_no_trace():
-    sorter, context = Sorter(), Gatekeeper().screen_record(number(0), LINE).context
-    sorter.sort("a", SCHOOL, context, LINE, NOW)
-    state = sorter.dump()
-    sorter.mark("a", context, LINE, True, NOW)
-    sorter.unmark("a")
-    assert sorter.dump() == state
-    assert sorter.sort("b", SCHOOL, context, LINE, NOW).folder == "ring"
+    gate = Gatekeeper()
+    decision, _ = leave(gate, SCHOOL)
+    state = gate.dump()
+    for spam in (True, None):
+        gate.feedback(decision.id, decision.context, spam, NOW)
+    assert gate.dump() | {"policies": None} == state | {"policies": None}
+    assert leave(gate, SCHOOL)[1] == "ring"
 
 
 def test_a_recording_is_one_script_and_names_its_campaign():
@@ -218,7 +217,7 @@ def test_forget_drops_old_callers_even_of_a_script_that_goes_on():
 
 
 def test_memory_is_bounded(monkeypatch):
-    for limit in ("scripts.MAX_SCRIPTS", "marks.MAX_MARKS", "sorter.MAX_MESSAGES", "sorter.MAX_SENDERS"):
+    for limit in ("scripts.MAX_SCRIPTS", "sorter.MAX_MESSAGES", "sorter.MAX_SENDERS"):
         monkeypatch.setattr(f"spitguard.screening.triage.{limit}", 5)
     gate = Gatekeeper()
     for n in range(20):

@@ -9,7 +9,7 @@ import pytest
 from spitguard import Gatekeeper, Outcome
 from spitguard.store import recovery, snapshot
 from spitguard.store.database import reading, writing
-from spitguard.store.edits import label_call
+from spitguard.store.marks import label_call
 from tests.rig.invites import invite
 from tests.rig.state import ROBOT, crashed, decide, robot_calls, sql
 

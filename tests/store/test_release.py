@@ -12,6 +12,7 @@ from tests.rig.service import service, spitguard
 
 RELEASE = "f738c13"
 ROBOT, FRIEND, MARKED = "+14155550111", "+13125550100", "+16175550122"
+REFUSED = "+16175550188"
 
 
 @pytest.fixture
@@ -37,6 +38,7 @@ def test_it_opens_whole(tmp_path, release, monkeypatch):
     state = "--state", tmp_path / "state"
     with monkeypatch.context() as patch:
         patch.setattr(rig, "COMMAND", release)
+        patch.setattr(rig, "as_toml", lambda settings: "")  # the rig's own include some that it lacks
         with service(tmp_path) as running:
             robot_calls(running, 30)
             running.api("/lists", {"entry": "+1900*", "verdict": "block"})
@@ -45,7 +47,9 @@ def test_it_opens_whole(tmp_path, release, monkeypatch):
             running.api("/outbound", {"caller": "101", "callee": "202-555-0117"})
             friend, marked = (running.api("/screen", {"caller": it})["id"] for it in (FRIEND, MARKED))
             running.api("/feedback", {"id": friend, "verdict": "wanted"})
-            explained = running.api(f"/calls/{running.calls(ended=40)[39]['id']}")
+            refused = running.api("/screen", {"caller": REFUSED})["id"]
+            running.api("/outcome", {"id": refused, "unwanted": True})
+            explained = running.api(f"/calls/{running.calls(ended=41)[39]['id']}")
             running.process.kill()
         spitguard("feedback", marked, "spam", *state)
         spitguard("allow", "+19005550101", *state)
@@ -53,7 +57,8 @@ def test_it_opens_whole(tmp_path, release, monkeypatch):
     assert (tmp_path / "state" / "spitguard.db").read_bytes()[60:64] == b"\0\0\0\1"  # SQLite's user_version
     with service(tmp_path) as running:
         after = running.calls()[::-1]
-        assert len(after) == 42 and all(
+        before[0]["verdict"] = "spam"
+        assert len(after) == 43 and all(
             old.items() <= new.items() for old, new in zip(before, after, strict=True)
         )
         again = running.api(f"/calls/{explained.pop('call')['id']}")
@@ -64,4 +69,8 @@ def test_it_opens_whole(tmp_path, release, monkeypatch):
         )
         assert "as 40 calls" in robot["reason"] and "allow" not in (robot["action"], marked["action"])
         assert [it["action"] for it in (friend, blocked, allowed)] == ["allow", "reject", "allow"]
+        assert "marked as spam" in marked["reason"] and "marked as wanted" in friend["reason"]
+        assert "marked as spam" in running.api("/screen", {"caller": REFUSED})["reason"]
+        running.api("/feedback", {"id": refused, "verdict": "none"})
+        assert "marked" not in running.api("/screen", {"caller": REFUSED})["reason"]
         assert "dialled" in dialled["reason"] and running.api("/status")["problems"] == []

@@ -78,3 +78,16 @@ def test_the_demo_is_marked_and_shows_it_learning_on_a_phone_s_screen(page, tmp_
                 expect(page.locator(".balls circle").nth(10)).to_be_attached()
             page.wait_for_timeout(500)
             assert page.evaluate("document.documentElement.scrollWidth") <= 360, name
+
+
+def test_a_mark_on_a_withheld_caller_says_what_it_cannot_do_and_can_be_removed(page, tmp_path):
+    with service(tmp_path) as started:
+        started.api("/screen", {"caller": "anonymous"})
+        page.goto(spitguard("console", "--state", started.state).stdout.strip())
+        visit(page, "calls")
+        page.click("button.wanted")
+        expect(page.locator("#toast")).to_contain_text("next call cannot be recognised")
+        page.click("button.about")
+        page.get_by_role("button", name="Remove mark").click()
+        expect(page.get_by_role("button", name="Remove mark")).to_have_count(0)
+        assert started.calls()[0]["verdict"] is None

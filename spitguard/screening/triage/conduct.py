@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from spitguard.screening.triage.marks import Mark
+from spitguard.screening.marks import Mark
 
 OWN_SPAM_CALLER, OWN_SPAM_SCRIPT = -12.0, -9.0
 """A line's own mark. Honest senders share templates, so one on a script counts for less."""
@@ -31,9 +31,9 @@ def of_rotation(callers: Sequence[int]) -> float:
     return -min(_ROTATING * math.log2(once / _POOL), _MOST_ROTATING) * once / len(callers)
 
 
-def of_marks(marks: Sequence[Mark], line: int | None, own_spam: float) -> float:
+def of_marks(marks: Sequence[Mark], line: str | None, own_spam: float) -> float:
     """This line's latest mark, or else a vote in which each other line has one voice."""
-    latest = {mark.line or -place: mark.spam for place, mark in enumerate(marks)}
+    latest: dict[str | int, bool] = {mark.line or -place: mark.spam for place, mark in enumerate(marks)}
     if line is not None and line in latest:
         return own_spam if latest[line] else _OWN_WANTED
     votes = len(latest) - 2 * sum(latest.values())

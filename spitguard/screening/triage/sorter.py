@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from spitguard.bandit.policy import Context
 from spitguard.screening.fields import SCHEMA
+from spitguard.screening.marks import Marks
 from spitguard.screening.triage import conduct, model
 from spitguard.screening.triage.folder import Folder
-from spitguard.screening.triage.marks import Mark, Marks
 from spitguard.screening.triage.scripts import Scripts, digest
 from spitguard.screening.triage.words import words_of
 
@@ -32,13 +32,13 @@ class Sorted(NamedTuple):
     words: int
     """A hash of them, by which a repeated question is known."""
     script: int | None
-    line: int | None
+    line: str | None
 
 
 class Sorter:
-    def __init__(self) -> None:
+    def __init__(self, marks: Marks) -> None:
         self._model = model.shipped()
-        self._scripts, self._marks = Scripts(), Marks()
+        self._scripts, self._marks = Scripts(), marks
         self._sorted: OrderedDict[str, Sorted] = OrderedDict()
         self._senders: OrderedDict[int, float] = OrderedDict()
         """When each number last left a wanted message, unless it has left spam since."""
@@ -58,17 +58,18 @@ class Sorter:
         said, earlier = digest(" ".join(words)), self._sorted.get(decision_id)
         if earlier and earlier.words == said:
             return earlier
-        caller, line = _caller(context), digest(callee) if callee else None
+        number, line = context[_NUMBER] if context else None, callee
+        caller = _caller(number)
         script = earlier.script if earlier else None
         if script is None and words:
             script = self._scripts.hear(digest(f"script {decision_id}"), words, recording, caller, now)
         if not words:
-            folder, log_odds = self._judge_silence(caller, line)
+            folder, log_odds = self._judge_silence(number, line)
         elif not _may_be_english(language) or not (reading := self._model.read(words)):
             folder, log_odds = Folder.INBOX, None
         else:
             log_odds = self._with_numbers(reading.log_odds, caller, script)
-            log_odds += self._marked(caller, script, line)
+            log_odds += self._marked(number, script, line)
             log_odds += conduct.of_attestation(context[_ATTESTATION] if context else None)
             folder = folder_for(log_odds, reading.notice)
             self._note_sender(caller, folder, now)
@@ -81,42 +82,28 @@ class Sorter:
     def recall(self, decision_id: str) -> Sorted | None:
         return self._sorted.get(decision_id)
 
-    def mark(self, decision_id: str, context: Context, callee: str | None, spam: bool, now: float) -> None:
-        """Take in a person's label on a call, in place of any earlier one."""
-        known = self._sorted.get(decision_id) or self._marks.get(decision_id)
-        script, line = (known.script, known.line) if known else (None, None)
-        line = line or (digest(callee) if callee else None)
-        self._marks.put(decision_id, Mark(now, spam, _caller(context), script, line))
-
-    def unmark(self, decision_id: str) -> None:
-        """Take a label back, leaving no trace of it."""
-        self._marks.remove(decision_id)
-
     def forget(self, before: float) -> None:
         self._scripts.forget(before)
-        self._marks.forget(before)
         self._sorted = OrderedDict((name, one) for name, one in self._sorted.items() if one.at >= before)
         self._senders = OrderedDict((caller, at) for caller, at in self._senders.items() if at >= before)
 
     def dump(self) -> dict[str, Any]:
         return {
             "scripts": self._scripts.dump(),
-            "marks": self._marks.dump(),
             "messages": [(name, *one) for name, one in list(self._sorted.items())],
             "senders": list(self._senders.items()),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self._scripts.restore(state.get("scripts", []))
-        self._marks.restore(state.get("marks", []))
         self._sorted = OrderedDict(
             (name, Sorted(at, Folder(folder), *rest)) for name, at, folder, *rest in state.get("messages", [])
         )
         self._senders = OrderedDict(state.get("senders", []))
 
-    def _judge_silence(self, caller: int | None, line: int | None) -> tuple[Folder, float]:
-        known = conduct.of_marks(self._marks.about(caller), line, conduct.OWN_SPAM_CALLER)
-        known += _LEFT_WANTED * (caller in self._senders)
+    def _judge_silence(self, number: str | None, line: str | None) -> tuple[Folder, float]:
+        known = conduct.of_marks(self._marks.about(number), line, conduct.OWN_SPAM_CALLER)
+        known += _LEFT_WANTED * (_caller(number) in self._senders)
         return Folder.INBOX if known > 0 else Folder.SPAM, _SILENCE + known
 
     def _with_numbers(self, log_odds: float, caller: int | None, script: int | None) -> float:
@@ -129,8 +116,8 @@ class Sorter:
         rotated = log_odds + conduct.of_rotation(callers)
         return rotated if log_odds < _LEANS_TO_SPAM else max(rotated, _LEANS_TO_SPAM)
 
-    def _marked(self, caller: int | None, script: int | None, line: int | None) -> float:
-        on_caller = conduct.of_marks(self._marks.about(caller), line, conduct.OWN_SPAM_CALLER)
+    def _marked(self, number: str | None, script: int | None, line: str | None) -> float:
+        on_caller = conduct.of_marks(self._marks.about(number), line, conduct.OWN_SPAM_CALLER)
         return on_caller + conduct.of_marks(self._marks.about(script), line, conduct.OWN_SPAM_SCRIPT)
 
     def _note_sender(self, caller: int | None, folder: Folder, now: float) -> None:
@@ -153,5 +140,5 @@ def _may_be_english(language: str | None) -> bool:
     return not language or language.lower().replace("_", "-").partition("-")[0] in _ENGLISH
 
 
-def _caller(context: Context | None) -> int | None:
-    return digest(number) if context and (number := context[_NUMBER]) else None
+def _caller(number: str | None) -> int | None:
+    return digest(number) if number else None

@@ -11,7 +11,8 @@ ALTER TABLE requests ADD COLUMN layout INTEGER NOT NULL DEFAULT 0;
 
 ALTER TABLE details ADD COLUMN probability REAL;  -- with which the action was chosen
 ALTER TABLE calls ADD COLUMN unwanted INTEGER;  -- the callee answered 607
-ALTER TABLE calls ADD COLUMN marked_at REAL;  -- when the verdict was given
+ALTER TABLE calls ADD COLUMN marked_at REAL;  -- when the verdict was given, or taken back
+CREATE INDEX calls_marked ON calls (n) WHERE verdict IS NOT NULL;
 
 -- Why a call that was to be stopped or tested rang, and why a caller whom we answered was not put through.
 ALTER TABLE calls RENAME COLUMN note TO not_tested;

@@ -11,7 +11,7 @@ from spitguard.service.frontends.web.api_screening import Text
 from spitguard.service.frontends.web.backend import Backend
 from spitguard.service.frontends.web.operation import Operations
 from spitguard.service.frontends.web.replies import Refusal
-from spitguard.store import edits, log_reading
+from spitguard.store import edits, log_reading, marks
 from spitguard.store.edits import ListEntry
 from spitguard.store.log_reading import ExplainedCall, Filter, LoggedCall
 from spitguard.store.log_writing import Result
@@ -37,7 +37,7 @@ class CallQuery(Page):
 
 class Feedback(StrictModel):
     id: Text = Field(description="The decision's id, or the Call-ID.")
-    verdict: Literal["spam", "wanted"]
+    verdict: Literal["spam", "wanted", "none"] = Field(description="`none` takes the call's mark back.")
 
 
 class ListEdit(StrictModel):
@@ -80,9 +80,10 @@ async def review(backend: Backend, query: Page) -> list[LoggedCall]:
 
 
 @operations.at("POST", "/feedback", refusals=_UNKNOWN)
-async def give_feedback(backend: Backend, body: Feedback) -> LoggedCall:
-    """Mark a logged call as spam or wanted."""
-    return await backend.edit(edits.label_call, body.id, body.verdict == "spam")
+async def give_feedback(backend: Backend, body: Feedback) -> marks.MarkedCall:
+    """Mark a logged call as spam or wanted, or take its mark back."""
+    spam = None if body.verdict == "none" else body.verdict == "spam"
+    return await backend.edit(marks.label_call, body.id, spam)
 
 
 @operations.at("GET", "/lists")

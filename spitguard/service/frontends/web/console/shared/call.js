@@ -17,17 +17,19 @@ function ending(call) {
   return `${length(call.talk_seconds)} of talk${call.ended_by ? `, ended by the ${call.ended_by}` : ""}`;
 }
 
-function verdictButtons(call, done) {
+function verdictButtons(call, done, undoable = false) {
   const button = (verdict, label) => {
     async function onclick() {
-      await post("feedback", { id: call.id, verdict });
-      const listed = verdict === "wanted" && call.rule === "block_list" ? " It is still on the block list." : "";
-      toast(`The call from ${caller(call)} is marked as ${verdict}.${listed}`);
+      const { notice } = await post("feedback", { id: call.id, verdict });
+      const marked = verdict === "none" ? "has no mark" : `is marked as ${verdict}`;
+      toast(`The call from ${caller(call)} ${marked}.${notice ? ` ${notice}` : ""}`);
       await done();
     }
-    return el("button", { class: verdict, "aria-pressed": `${call.verdict === verdict}`, onclick }, label);
+    const pressed = verdict === "none" ? {} : { "aria-pressed": `${call.verdict === verdict}` };
+    return el("button", { class: verdict, ...pressed, onclick }, label);
   };
-  return el("span", { class: "buttons" }, button("wanted", "Wanted"), button("spam", "Spam"));
+  const undo = undoable && call.verdict ? [button("none", "Remove mark")] : [];
+  return el("span", { class: "buttons" }, button("wanted", "Wanted"), button("spam", "Spam"), ...undo);
 }
 
 function listButtons(call) {
@@ -56,7 +58,7 @@ async function explain(id, done) {
       el("button", { class: "quiet", onclick: () => dialog.close() }, "Close")),
     el("p", { class: "lead" }, call.reason),
     el("div", { class: "bar" },
-      verdictButtons(call, () => explain(id, done).then(done)), call.caller && listButtons(call)),
+      verdictButtons(call, () => explain(id, done).then(done), true), call.caller && listButtons(call)),
     pairs([
       ["Name", call.name ?? "None"], ["Line called", call.callee ?? "Not known"], ["Time", when(call.at)],
       ["Outcome", ending(call)], ["Campaign", campaign ?? "None"],

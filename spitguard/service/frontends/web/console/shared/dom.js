@@ -59,5 +59,5 @@ export function toast(text) {
   (document.querySelector("dialog[open]") ?? document.body).append(node);
   node.hidden = false;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (node.hidden = true), 5000);
+  toastTimer = setTimeout(() => (node.hidden = true), Math.max(5000, 70 * text.length));
 }

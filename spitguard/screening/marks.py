@@ -1,0 +1,142 @@
+"""People's labels on calls, kept as facts beside the learner so that each can be changed or taken back."""
+
+import math
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from spitguard.bandit.policy import Context, Policy
+from spitguard.screening.decision import Lesson
+from spitguard.screening.fields import SCHEMA
+from spitguard.screening.pseudonyms import Pseudonymise, is_pseudonym
+
+MAX_MARKS, MAX_REMOTE_MARKS = 50_000, 5000
+_NUMBER = SCHEMA.names.index("number")
+
+
+class Mark(NamedTuple):
+    at: float
+    spam: bool
+    caller: str | None
+    """As in the call's `number` field. None if withheld."""
+    line: str | None
+    """None if it is not known. Another node's is a pseudonym."""
+    began: float
+    """When the call came. The mark is kept no longer than its call, by which it is taken back."""
+    script: int | None
+    """Of the message that the call left."""
+    receipts: dict[str, Any]
+    """From each policy that was taught it, by the policy's name. Never changed once made."""
+
+    @property
+    def why(self) -> str:
+        day = time.localtime(self.at)
+        label = "spam" if self.spam else "wanted"
+        return f"this caller was marked as {label} on {day.tm_mday} {time.strftime('%B', day)}"
+
+
+class _Table(dict[str, Mark]):
+    """One mark for each call, in the order given, which holds whatever the clock does."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self.about: dict[str | int | None, dict[str, Mark]] = {}
+        """By caller and by script."""
+
+    def put(self, decision_id: str, mark: Mark) -> None:
+        self.remove(decision_id)
+        self[decision_id] = mark
+        for subject in {mark.caller, mark.script} - {None}:
+            self.about.setdefault(subject, {})[decision_id] = mark
+        if len(self) > self._limit:
+            self.remove(next(iter(self)))
+
+    def remove(self, decision_id: str) -> None:
+        if mark := self.pop(decision_id, None):
+            for subject in {mark.caller, mark.script} - {None}:
+                del self.about[subject][decision_id]
+                if not self.about[subject]:
+                    del self.about[subject]
+
+    def refill(self, marks: list[tuple[str, Mark]]) -> None:
+        self.clear()
+        self.about = {}
+        for decision_id, mark in marks:
+            self.put(decision_id, mark)
+
+
+class Marks:
+    """Other nodes' are apart from ours, so that they can neither change nor crowd out one of those."""
+
+    def __init__(self, pseudonymise: Pseudonymise = str) -> None:
+        self._pseudonymise = pseudonymise
+        self._own, self._remote = _Table(MAX_MARKS), _Table(MAX_REMOTE_MARKS)
+        self._tables = {"own": self._own, "remote": self._remote}
+
+    def latest(self, context: Context) -> Mark | None:
+        """The one that settles this caller's next call. Another node's never does."""
+        marks = self._own.about.get(context[_NUMBER])
+        return next(reversed(marks.values())) if marks else None
+
+    def about(self, subject: str | int | None) -> list[Mark]:
+        """Those on a caller or a script: other nodes', and then ours, the latest last."""
+        return [mark for table in (self._remote, self._own) for mark in table.about.get(subject, {}).values()]
+
+    def take_in(
+        self, lesson: Lesson, script: int | None, policies: Mapping[str, Policy], in_use: str
+    ) -> None:
+        """Set, change or remove a call's mark. The fact stands even if a policy then fails."""
+        table, spam = self._remote if lesson.remote else self._own, lesson.label
+        earlier, receipts = table.get(lesson.id), {}
+        line, began = lesson.callee, lesson.began or lesson.at
+        if earlier:
+            line, script, began = line or earlier.line, script or earlier.script, min(began, earlier.began)
+            receipts = earlier.receipts if earlier.spam == spam else {}
+        if spam is None:
+            table.remove(lesson.id)
+        else:
+            caller = self._spelt(lesson.context[_NUMBER])
+            table.put(lesson.id, Mark(lesson.at, spam, caller, line, began, script, receipts))
+        if earlier and earlier.spam != spam:
+            for name, receipt in earlier.receipts.items():
+                if receipt is not None and name in policies:
+                    policies[name].unteach(receipt)
+        if spam is not None and in_use not in receipts:
+            receipt = policies[in_use].teach(lesson.context, spam, lesson.at, lesson.weight)
+            table.put(lesson.id, table[lesson.id]._replace(receipts=receipts | {in_use: receipt}))
+
+    def adopt(self, decision_id: str, mark: Mark) -> None:
+        """Take a mark of ours as the log has it, teaching nothing. `caller` may be in clear."""
+        if known := self._own.get(decision_id):
+            receipts = known.receipts if known.spam == mark.spam else mark.receipts
+            mark = mark._replace(script=known.script, receipts=receipts)
+        self._own.put(decision_id, mark._replace(caller=self._spelt(mark.caller)))
+
+    def forget(self, before: float, latest: float = math.inf) -> None:
+        for table in self._tables.values():
+            for name, mark in list(table.items()):
+                if mark.began < before:
+                    table.remove(name)
+                elif max(mark.at, mark.began) > latest:
+                    table[name] = mark = mark._replace(at=min(mark.at, latest), began=min(mark.began, latest))
+                    for subject in {mark.caller, mark.script} - {None}:
+                        table.about[subject][name] = mark
+
+    def dump(self) -> dict[str, Any]:
+        rows = {name: list(table.items()) for name, table in self._tables.items()}
+        return {name: [{"id": key, **mark._asdict()} for key, mark in rows[name]] for name in rows}
+
+    def restore(self, state: dict[str, Any], policies: list[str]) -> None:
+        """Only these policies were restored, so any other's receipts are void."""
+
+        def read(row: dict[str, Any]) -> Mark:
+            mark = Mark._make(row[name] for name in Mark._fields)
+            receipts = {name: it for name, it in mark.receipts.items() if name in policies}
+            return mark._replace(caller=self._spelt(mark.caller), receipts=receipts)
+
+        for name, table in self._tables.items():
+            table.refill([(row["id"], read(row)) for row in state.get(name, [])])
+
+    def _spelt(self, number: str | None) -> str | None:
+        """A call from before the fleet's key was set has its number in clear."""
+        return self._pseudonymise(number) if number and not is_pseudonym(number) else number or None
