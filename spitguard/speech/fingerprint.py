@@ -19,12 +19,14 @@ _BAND = slice(16, 224)  # 250 to 3,500 Hz
 _NEIGHBOURHOOD = 9, 13  # frames and bins
 _QUIETEST, _RANGE = 300.0, 100  # a peak's magnitude: the least, and how far below the loudest
 _PEAKS_A_SECOND = 24
-_MOST_PEAKS = 20 * _PEAKS_A_SECOND
+_MOST_PEAKS = 60 * _PEAKS_A_SECOND
 _NEAREST, _FARTHEST = 2, 63  # frames between the peaks of a pair
+_LEAST_SHARE = 0.4
+_ECHO_VOTES = 4
 
 
 def peaks_of(ulaw: bytes, shift: int = 0) -> Peaks:
-    """The strongest of each second, for about 20 s of sound. Frames start `shift` quarters of a hop late."""
+    """The strongest of each second, for about 60 s of sound. Frames start `shift` quarters of a hop late."""
     samples = Law.PCMU.decode(ulaw[shift * _HOP // 4 :]).astype(np.float32)
     if len(samples) < _FRAME:
         return np.empty(0, np.uint32)
@@ -51,12 +53,29 @@ def landmarks(peaks: Peaks, fan_out: int) -> tuple[Numbers, Numbers]:
     return (bins[first] << 14 | bins[second] << 6 | gap)[near], frames[first][near]
 
 
-def agreement(take: Peaks, known: Peaks, offset: int) -> tuple[int, float]:
-    """How many peaks coincide when `take` starts `offset` frames into `known`, and their share of both."""
+def same_sound(take: Peaks, known: Peaks, offset: int, least: int) -> int:
+    """How many peaks coincide when `take` starts `offset` frames into `known`, or 0 if that is too few.
+
+    They must be at least `least`, and a good share of the overlap, which counts as half the shorter at least.
+    """
     moved, kept = take.astype(np.int64) + (offset << 8), known.astype(np.int64)
-    shared = int(np.isin(moved, kept[:, None] + [-256, 0, 256]).sum())
-    overlap = max(
-        np.count_nonzero((one >= other[0]) & (one <= other[-1]))
-        for one, other in ((moved, kept), (kept, moved))
-    )
-    return shared, shared / max(1, int(overlap))
+    shared = int(np.isin(moved, np.add.outer(kept, [-256, 0, 256])).sum())
+    overlap = max(_within(moved, kept), _within(kept, moved), min(len(moved), len(kept)) // 2)
+    return shared if shared >= max(least, _LEAST_SHARE * overlap) else 0
+
+
+def _within(peaks: Numbers, others: Numbers) -> int:
+    return int(np.count_nonzero((peaks >= others[0]) & (peaks <= others[-1])))
+
+
+def without_echo(take: Peaks, prompt: Peaks) -> Peaks:
+    """Leaves out each stretch in which `take` is the `prompt`, or lines with an echo would sound alike."""
+    (hashes, frames), (own_hashes, own_frames) = landmarks(take, 4), landmarks(prompt, 2)
+    at, own_at = np.nonzero(hashes[:, None] == own_hashes)
+    offsets, votes = np.unique(own_frames[own_at] - frames[at], return_counts=True)
+    echo = np.zeros(len(take), bool)
+    for offset in offsets[votes >= _ECHO_VOTES].tolist():
+        if same_sound(take, prompt, offset, _ECHO_VOTES):
+            moved = (take >> 8).astype(np.int64) + offset
+            echo |= (moved >= int(prompt[0] >> 8) - 1) & (moved <= int(prompt[-1] >> 8) + 1)
+    return take[~echo]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import groupby
 
 DIGIT_WORDS = {
     "en": "zero one two three four five six seven eight nine",
@@ -12,27 +13,41 @@ DIGIT_WORDS = {
 }
 _ALSO = {
     "en": "oh=0 o=0 won=1 to=2 too=2 tree=3 free=3 for=4 fore=4 ate=8",
-    "de": "ein=1 zwo=2 wir=4 sex=6",
+    "de": "ein=1 zwo=2 sex=6",
     "fr": "une=1 de=2 sis=6 cette=7 set=7",
     "es": "zero=0 una=1",
     "it": "",
 }
 """Other names of digits, and words that sound the same."""
 _FILLERS = "uh um uhm er erm ah ahm eh ehm em euh hm hmm mm ok okay"
+_REMARKS = "hi hello hey bye yes no what hallo ja was allo oui non quoi hola si que pronto ciao"
+"""What people say in place of an answer."""
 
 
 def _words(text: str) -> list[str]:
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.lower()))
-    return re.findall(r"[0-9]|[^\W0-9_]+", plain)
+    return [word for word in re.findall(r"[0-9]|[^\W0-9_]+", plain) if word not in _FILLERS.split()]
 
 
 def read_digits(text: str, count: int, language: str) -> str | None:
-    """None unless `text` is `count` digits and nothing else, hesitation aside."""
+    """None unless `text` is `count` digits and nothing else, hesitation and repetition aside."""
     names = {word: str(digit) for digit, word in enumerate(_words(DIGIT_WORDS[language]))}
     names |= dict(pair.split("=") for pair in _ALSO[language].split()) | {n: n for n in "0123456789"}
-    words = [word for word in _words(text) if word not in _FILLERS.split()]
+    words = _words(text)
     if len(words) == count + 1 and words[0] == "oh":
         del words[0]
-    if len(words) != count or not all(word in names for word in words):
+    if not words or not all(word in names for word in words):
         return None
-    return "".join(names[word] for word in words)
+    digits = "".join(names[word] for word in words)
+    if len(digits) == count + 1:  # Whisper miscounts a run of one digit
+        run = max(("".join(same) for _, same in groupby(digits)), key=len)
+        digits = digits.replace(run, run[1:] or run, 1)
+    elif digits == digits[:count] * 2:
+        digits = digits[:count]
+    return digits if len(digits) == count else None
+
+
+def may_be_misheard_digits(text: str, count: int) -> bool:
+    """As "Kevin" may be "seven". More words than digits are a phrase."""
+    words = [word for word in _words(text) if word != "oh"]
+    return len(words) <= count + count // 4 and not (words and set(words) <= set(_REMARKS.split()))

@@ -2,9 +2,22 @@
 
 import secrets
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 MOST_RECORDINGS = 10_000
+
+
+@contextmanager
+def discarded_if_damaged(path: Path) -> Iterator[None]:
+    """Leaves the block if the file is damaged, and deletes it: recordings are learned again as they come."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise
+        path.unlink(missing_ok=True)
 
 
 class Recordings:
@@ -39,12 +52,14 @@ class Recordings:
     def add(self, peaks: bytes, now: float) -> str:
         """Its new id. Past the limit, the recording that was heard longest ago makes room."""
         recording = secrets.token_hex(8)
-        self._db.execute("INSERT INTO recordings VALUES (NULL, ?, ?, ?)", (recording, now, peaks))
-        self._db.execute(
-            "DELETE FROM recordings WHERE row IN"
-            " (SELECT row FROM recordings ORDER BY heard DESC, row DESC LIMIT -1 OFFSET ?)",
-            (self._most,),
-        )
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            self._db.execute("INSERT INTO recordings VALUES (NULL, ?, ?, ?)", (recording, now, peaks))
+            self._db.execute(
+                "DELETE FROM recordings WHERE row IN (SELECT row FROM recordings ORDER BY heard"
+                " LIMIT max(0, (SELECT count(*) FROM recordings) - ?))",
+                (self._most,),
+            )
         return recording
 
     def heard_again(self, recording: str, now: float) -> None:

@@ -1,6 +1,6 @@
 """Transcription by Whisper, on one thread for each job."""
 
-from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -9,62 +9,76 @@ import numpy as np
 from faster_whisper.feature_extractor import FeatureExtractor
 from tokenizers import Tokenizer
 
-from spitguard.speech.activity import WIDE_RATE, Wave, speech_in, widened
+from spitguard.speech.activity import WIDE_RATE, Wave
+from spitguard.speech.numerals import DIGIT_WORDS
 
-_WINDOW = 15
-"""Seconds that the encoder is given. Whisper's own 30 cost more than twice as much, and read no better."""
-_TOKENS_A_SECOND = 8  # more than anyone says: it ends a decoder that repeats itself
-_BATCH = 4
+_FULL_WINDOW, _SHORTEST_WINDOW, _MARGIN = 30, 8, 2  # seconds
+_ENDING = 50  # positions of the encoder, which make a second
+_TOKENS_A_SECOND = 10  # more than anyone says: it ends a decoder that repeats itself
+_FAMILIAR = 5  # how much likelier than others we take the languages to be that we have prompts in
+_PIECES_AT_ONCE = 2
 
 
 class Whisper:
-    def __init__(self, folder: Path, jobs: int = 1) -> None:
-        """`folder` has a model in CTranslate2's format. So many `jobs` may run at once, sharing weights."""
+    """It takes one message and one answer at a time, from a thread each."""
+
+    def __init__(self, folder: Path) -> None:
+        """`folder` has a model in CTranslate2's format."""
         self._model = ctranslate2.models.Whisper(
-            str(folder), compute_type="int8", inter_threads=jobs, intra_threads=1
+            str(folder), compute_type="int8", inter_threads=_PIECES_AT_ONCE + 1, intra_threads=1
         )
+        if not self._model.is_multilingual:
+            raise ValueError("the model knows only English; use one whose name does not end in .en")
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._mel = FeatureExtractor(self._model.n_mels)
+        self._threads = ThreadPoolExecutor(_PIECES_AT_ONCE)
+        self._ending = self._encode(np.zeros(0, np.float32), _FULL_WINDOW)[:, -_ENDING:].copy()
 
-    def transcribe(self, ulaw: bytes) -> tuple[str, str | None]:
+    def transcribe(self, pieces: list[Wave]) -> tuple[str, str | None]:
         """The words and their language."""
-        pieces = speech_in(widened(ulaw), _WINDOW - 1)
         if not pieces:
             return "", None
-        encoded = [self.encode(piece, _WINDOW) for piece in pieces]
-        language = self._language(encoded[0])
-        most = _TOKENS_A_SECOND * (2 + max(map(len, pieces)) // WIDE_RATE)
-        texts = []
-        for first in range(0, len(encoded), _BATCH):
-            texts += self.decode(np.concatenate(encoded[first : first + _BATCH]), language, most)
-        text = " ".join(filter(None, texts))
+        encoded = list(self._threads.map(self.encode, pieces))
+        language = self._language(max(encoded, key=np.size))
+
+        def words(piece: Wave, encoding: Wave) -> str:
+            return self.decode(encoding, language, _TOKENS_A_SECOND * (2 + len(piece) // WIDE_RATE))[0]
+
+        text = " ".join(filter(None, self._threads.map(words, pieces, encoded)))
         return text, language if text else None
 
-    def encode(self, wave: Wave, window: int) -> Wave:
-        mel = self._mel(np.pad(wave, (0, max(0, window * WIDE_RATE - len(wave)))), padding=0)
-        return np.array(self._model.encode(_view(mel[None])))
+    def encode(self, wave: Wave) -> Wave:
+        """Whisper was trained on windows of 30 s, which cost several times what one that just fits does.
 
-    def decode(self, encoded: Wave, language: str, most: int, context: str = "", **options: Any) -> list[str]:
-        """At most `most` tokens for each window. `context` is taken to have been said before."""
+        On a short window the decoder repeats itself, unless it is also shown how a full one ends.
+        """
+        window = max(_SHORTEST_WINDOW, len(wave) // WIDE_RATE + _MARGIN)
+        return np.concatenate([self._encode(wave, window), self._ending], axis=1)
+
+    def decode(self, encoded: Wave, language: str, most: int, context: str = "") -> tuple[str, float]:
+        """At most `most` tokens, and their log probability. `context` is taken to have been said before."""
         start = ["<|startoftranscript|>", f"<|{language}|>", "<|transcribe|>", "<|notimestamps|>"]
         if context:
-            start = [
-                "<|startofprev|>",
-                *self._tokenizer.encode(context, add_special_tokens=False).tokens,
-                *start,
-            ]
-        results = self._model.generate(
+            before = self._tokenizer.encode(context, add_special_tokens=False).tokens
+            start = ["<|startofprev|>", *before, *start]
+        [result] = self._model.generate(
             _view(encoded),
-            [start] * len(encoded),
+            [start],
             beam_size=1,
-            max_length=2 * max(most, len(start)),
-            **options,
+            max_length=2 * max(most, len(start)),  # it generates at most half of this
+            return_scores=True,
+            length_penalty=0,
         )
-        return [self._tokenizer.decode(result.sequences_ids[0]).strip() for result in results]
+        return self._tokenizer.decode(result.sequences_ids[0]).strip(), result.scores[0]
+
+    def _encode(self, wave: Wave, window: int) -> Wave:
+        mel = self._mel(np.pad(wave, (0, window * WIDE_RATE - len(wave))), padding=0)
+        return np.array(self._model.encode(_view(mel[None])))
 
     def _language(self, encoded: Wave) -> str:
-        chances = Counter(dict(self._model.detect_language(_view(encoded))[0]))
-        return str(chances.most_common(1)[0][0].strip("<|>"))
+        [found] = self._model.detect_language(_view(encoded))
+        chances: dict[str, float] = {token.strip("<|>"): chance for token, chance in found}
+        return max(chances, key=lambda code: chances[code] * (_FAMILIAR if code in DIGIT_WORDS else 1))
 
 
 def _view(array: Wave) -> Any:

@@ -9,7 +9,9 @@ from pathlib import Path
 import soundfile
 
 from spitguard.media.g711 import Law
-from tests.rig.machine import samples
+from tests.rig.machine import missing, samples
+
+PAUSE = b"\xff" * 2000
 
 
 def model_folder():
@@ -36,6 +38,12 @@ def ulaw(path):
     return Law.PCMU.encode(sound)
 
 
+def asterisk_voice(language):
+    """The folder of Debian's asterisk-core-sounds-LANGUAGE-wav."""
+    folders = sorted(Path("/usr/share/asterisk/sounds").glob(f"{language}_*_*"))
+    return folders[0] if folders else missing(f"asterisk-core-sounds-{language}-wav is not installed")
+
+
 def robocalls():
     """Two takes of one recording."""
     return [ulaw(path) for path in sorted(samples("speech/robocalls").glob("*.wav"))]
@@ -50,5 +58,5 @@ def people():
 
 def spoken(digits, speaker="jackson", take=0):
     """The digits, with a quarter of a second of silence around each."""
-    pause, folder = b"\xff" * 2000, samples("speech/digits")
-    return pause + b"".join(ulaw(folder / f"{digit}_{speaker}_{take}.wav") + pause for digit in digits)
+    folder = samples("speech/digits")
+    return PAUSE + b"".join(ulaw(folder / f"{digit}_{speaker}_{take}.wav") + PAUSE for digit in digits)

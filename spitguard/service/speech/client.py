@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import logging
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
@@ -11,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spitguard.media.g711 import RATE
-from spitguard.service.health import RECOVERY_SECONDS, Health
 from spitguard.service.speech.fingerprints import drop_recording, expire_recordings, fingerprints_path
 from spitguard.service.speech.lane import Lane
 from spitguard.service.speech.process import Worker, WorkerError, connection, spawned
@@ -32,12 +30,12 @@ _LOADING_SECONDS, _FETCHING_SECONDS = 300, 4 * 3600
 
 
 class Speech:
-    def __init__(self, state: Path, model: Path | None, health: Health) -> None:
+    def __init__(self, state: Path, config: "Config") -> None:
         self.ready = False
         """True once the model is loaded. It stays so while a worker that ended is replaced."""
         self.problem: str | None = None
         self.worker: Worker | None = None
-        self._state, self._model, self._health = state, model, health
+        self._state, self._model, self._audio = state, config.speech.model, config.audio
         self._messages, self._answers = Lane(MOST_MESSAGES), Lane(MOST_ANSWERS)
 
     async def transcribe(self, ulaw: bytes) -> Heard | None:
@@ -60,7 +58,7 @@ class Speech:
         pause = _FIRST_PAUSE
         try:
             while True:
-                began, doing = time.monotonic(), "The speech model could not be fetched or converted"
+                doing = "The speech model could not be fetched or converted"
                 try:
                     model = await self._prepared()
                     doing = "The speech worker could not start"
@@ -73,8 +71,7 @@ class Speech:
                     await asyncio.sleep(pause)
                     pause = min(2 * pause, _LONGEST_PAUSE)
                 else:
-                    if time.monotonic() - began > RECOVERY_SECONDS:
-                        pause = _FIRST_PAUSE
+                    pause = _FIRST_PAUSE
         finally:
             self._stand_down()
 
@@ -103,10 +100,11 @@ class Speech:
 
     async def _work(self, model: Path) -> None:
         """One worker's life. It raises only if the worker never became ready."""
+        words = model, fingerprints_path(self._state), self._audio.prompts or "", self._audio.language
         async with (
             connection() as (messages, first),
             connection() as (answers, second),
-            spawned("serve", model, fingerprints_path(self._state), sockets=(first, second)) as self.worker,
+            spawned("serve", *words, sockets=(first, second)) as self.worker,
         ):
             async with asyncio.timeout(_LOADING_SECONDS):
                 try:
@@ -147,7 +145,7 @@ async def serving(config: "Config", core: "ScreeningService") -> AsyncIterator[S
             log.info("messages are not transcribed, as the speech extra is not installed")
             yield None
         else:
-            core.speech = speech = Speech(state, config.speech.model, health)
+            core.speech = speech = Speech(state, config)
             health.checks.append(lambda: speech.problem)
             async with health.supervised("speech", speech.run):
                 yield speech

@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from spitguard.speech.recordings import Recordings
+from spitguard.speech.recordings import Recordings, discarded_if_damaged
 
 _HOUR = 3600
 
@@ -16,20 +16,23 @@ def fingerprints_path(state: Path) -> Path:
 
 def drop_recording(state: Path, recording: str) -> bool:
     """From any process, whether or not the service runs. False if there was no such recording."""
-    if not fingerprints_path(state).exists():
+    path = fingerprints_path(state)
+    if not path.exists():
         return False
-    with closing(Recordings(fingerprints_path(state))) as recordings:
+    with discarded_if_damaged(path), closing(Recordings(path)) as recordings:
         return recordings.drop(recording)
+    return False
 
 
 async def expire_recordings(state: Path, days: float) -> None:
     """Keep dropping those that were last heard over `days` ago."""
+    path = fingerprints_path(state)
 
     def expire() -> None:
-        with closing(Recordings(fingerprints_path(state))) as recordings:
+        with discarded_if_damaged(path), closing(Recordings(path)) as recordings:
             recordings.expire(time.time() - days * 24 * _HOUR)
 
     while True:
-        if fingerprints_path(state).exists():
+        if path.exists():
             await asyncio.to_thread(expire)
         await asyncio.sleep(_HOUR)

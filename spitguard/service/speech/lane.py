@@ -9,7 +9,10 @@ from spitguard.media.g711 import RATE
 from spitguard.service.speech.process import Connection, WorkerError
 
 HUNG_SECONDS = 20
-"""A worker is hung when a job has taken this much longer than its audio lasts."""
+"""A worker is hung when a job has taken this much longer than its audio lasts.
+
+Each further try is given as long again, in case the machine is only busy.
+"""
 _TRIES = 3
 
 
@@ -49,7 +52,7 @@ class Lane:
             job.tries += 1
             if not job.result.done() and job.tries <= _TRIES:
                 try:
-                    async with asyncio.timeout(HUNG_SECONDS + len(job.ulaw) / RATE):
+                    async with asyncio.timeout(job.tries * (HUNG_SECONDS + len(job.ulaw) / RATE)):
                         reply = await worker.ask(job.ulaw, *job.arguments)
                 except TimeoutError:
                     raise WorkerError("it hung") from None

@@ -1,4 +1,4 @@
-"""The speech worker's process: `prepare CONVERTED [CHECKPOINT]`, or `serve MODEL FINGERPRINTS SOCKET SOCKET`.
+"""The speech worker's process: `prepare CONVERTED [CHECKPOINT]`, or `serve` with the arguments of `_serve`.
 
 Each socket is a lane with its own thread, so that digits do not wait for a message to be transcribed.
 A request is a line of JSON and then the audio; a reply is a line of JSON. A lane first replies when ready.
@@ -9,8 +9,8 @@ import os
 import socket
 import sys
 import threading
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -28,7 +28,7 @@ def main(job: str, *words: str) -> None:
 
             prepare(Path(words[1]) if words[1:] else None, Path(words[0]))
         else:
-            _serve(Path(words[0]), Path(words[1]), *map(int, words[2:]))
+            _serve(*words)
     except Exception as error:
         _fail(error)
 
@@ -45,23 +45,17 @@ def _fail(error: BaseException | None) -> NoReturn:
     os._exit(1)
 
 
-def _serve(model: Path, fingerprints: Path, messages: int, answers: int) -> None:
+def _serve(model: str, fingerprints: str, voice: str, language: str, messages: str, answers: str) -> None:
+    from spitguard.media.g711 import Law
+    from spitguard.media.prompts import NAMES, Prompts
     from spitguard.speech.digits import hear_digits
-    from spitguard.speech.heard import Heard
-    from spitguard.speech.matching import Matcher
-    from spitguard.speech.recordings import Recordings
+    from spitguard.speech.listener import Listener
     from spitguard.speech.whisper import Whisper
 
-    whisper, matcher = Whisper(model, jobs=2), Matcher(Recordings(fingerprints))
-
-    def transcribe(ulaw: bytes) -> Heard:
-        text, language = whisper.transcribe(ulaw)
-        return Heard(text, language, matcher.identify(ulaw, time.time()) if text else None)
-
-    threading.Thread(
-        target=_answer, args=(answers, lambda *job: hear_digits(whisper, *job)), daemon=True
-    ).start()
-    _answer(messages, transcribe)
+    whisper, prompts = Whisper(Path(model)), Prompts(Path(voice) if voice else None, language)
+    listener = Listener(whisper, Path(fingerprints), (prompts[name].encoded(Law.PCMU) for name in NAMES))
+    threading.Thread(target=_answer, args=(int(answers), partial(hear_digits, whisper)), daemon=True).start()
+    _answer(int(messages), listener.hear)
 
 
 def _answer(descriptor: int, work: Callable[..., Any]) -> None:
