@@ -134,18 +134,13 @@ class Gatekeeper:
             self._count_fault()
             return Folder.INBOX
 
-    def triaged(self, decision_id: str, outcome: Outcome) -> Outcome:
-        """The outcome as a lesson holds it: with `wanted` as triage found it, and without the words."""
-        if (message := self._sorter.recall(decision_id)) or outcome.transcript is not None:
-            return replace(outcome, transcript=None, wanted=message.wanted if message else None)
-        return outcome
-
     def report(self, decision_id: str, outcome: Outcome, now: float | None = None) -> bool:
         """Learn how a call ended. False, and nothing learned, if it is unknown or was reported before."""
         now = _time(now)
         if outcome.transcript is not None and self._pending.peek(decision_id):
             self.triage(decision_id, outcome.transcript, now)
-        outcome = self.triaged(decision_id, outcome)
+        if (message := self._sorter.recall(decision_id)) or outcome.transcript is not None:
+            outcome = replace(outcome, transcript=None, wanted=message.wanted if message else None)
         awaited = self._pending.take(decision_id)
         if awaited and awaited.by_learner:
             action = action_taken(awaited.action, outcome)

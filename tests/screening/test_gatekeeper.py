@@ -47,6 +47,16 @@ def test_a_call_that_rang_untested_is_learned_as_allowed():
     assert [action for _, action, _ in gate.policy.learned] == ["allow"]
 
 
+def test_an_expected_call_teaches_as_it_would_have_before_a_restart():
+    gate, restarted = strict_gate(), strict_gate()
+    decision = gate.screen(invite(), SOURCE, NOW)
+    outcome = Outcome(passed=False, transcript="Your prescription is ready for pickup at the pharmacy.")
+    for one in (gate, restarted):
+        one.expect(decision)
+        assert [one.report(decision.id, outcome, NOW + 9) for _ in range(2)] == [True, False]
+    assert restarted.policy.learned == gate.policy.learned and gate.policy.learned[0][2].wanted > 0.5
+
+
 def test_outcomes_that_never_come_are_let_go():
     gate = strict_gate(max_pending=3)
     decisions = [gate.screen(invite(), SOURCE, NOW) for _ in range(5)]

@@ -2,12 +2,9 @@
 
 import asyncio
 import time
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from spitguard.bandit.policy import Outcome
-from spitguard.screening.decision import Decision, Lesson
-from spitguard.screening.gatekeeper import action_taken
 from spitguard.screening.triage.folder import Folder
 from spitguard.service.inbox.archive import Archive
 from spitguard.service.inbox.draft import Held, Origin, Play
@@ -22,7 +19,6 @@ MOST_WAITING = 256
 MODEL_SECONDS = 30
 """How long after a start the messages that it found wait for the speech model to load."""
 _AT_ONCE = 2
-_CHANCE_WANTED = {Folder.RING: 0.9, Folder.SPAM: 0.1}
 
 
 class Filing:
@@ -54,7 +50,7 @@ class Filing:
                 tasks.create_task(self._play(held, play, ulaw))
             self._core.health.counts[f"messages_{message.folder}"] += 1
             await self._archive.save(held)  # first, so that no restart teaches it a second time
-            self.teach(origin, message.transcript, judged)
+            self.teach(origin, message.transcript)
 
     async def file_again(self, held: Held, origin: Origin, ulaw: bytes) -> None:
         """For a message that was filed with no transcript. It is too late to play it or to learn from it."""
@@ -63,11 +59,11 @@ class Filing:
                 held.message.not_played = "it was transcribed late"
             await self._archive.save(held)
 
-    def teach(self, origin: Origin, transcript: str | None, folder: Folder | None = None) -> None:
-        outcome = Outcome(passed=False, transcript=transcript)
-        if origin.failed and not self._core.gate.report(origin.decision.id, outcome) and origin.restarted:
-            wanted = _CHANCE_WANTED.get(folder) if folder else None
-            self._teach_unawaited(origin.decision, replace(outcome, transcript=None, wanted=wanted))
+    def teach(self, origin: Origin, transcript: str | None) -> None:
+        if origin.failed:
+            if origin.restarted:
+                self._core.gate.expect(origin.decision)
+            self._core.gate.report(origin.decision.id, Outcome(passed=False, transcript=transcript))
 
     async def transcribe(self, ulaw: bytes) -> Heard | None:
         speech = self._core.speech
@@ -99,14 +95,6 @@ class Filing:
         message.folder = Folder.SPAM if judged is Folder.SPAM and origin.failed else Folder.INBOX
         message.filed = True
         return judged
-
-    def _teach_unawaited(self, d: Decision, outcome: Outcome) -> None:
-        """A Gatekeeper awaits no call from before the restart, so it is given the lesson itself."""
-        if d.by_learner:
-            action = action_taken(d.action, outcome)
-            lesson = Lesson(d.id, time.time(), d.context, action, outcome, callee=d.callee, began=d.at)
-            self._core.gate.learn(lesson)
-            self._core.learned(lesson)
 
     async def _play(self, held: Held, play: Play, ulaw: bytes) -> None:
         try:
