@@ -58,9 +58,12 @@ class Campaigns:
         """The latest first."""
         return [group.describe() for group in list(self._groups.values())[::-1] if _is_spam(group)]
 
-    def forget(self, before: float) -> None:
-        self._groups = OrderedDict((name, one) for name, one in self._groups.items() if one.outlasts(before))
-        self._anchors = OrderedDict((anchor, it) for anchor, it in self._anchors.items() if it[1] >= before)
+    def forget(self, before: float, latest: float) -> None:
+        groups, anchors = self._groups.items(), self._anchors.items()
+        self._groups = OrderedDict((name, one) for name, one in groups if one.outlasts(before, latest))
+        self._anchors = OrderedDict(
+            (it, (name, min(at, latest))) for it, (name, at) in anchors if at >= before
+        )
 
     def dump(self) -> dict[str, Any]:
         return {

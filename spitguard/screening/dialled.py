@@ -75,10 +75,11 @@ class Dialled:
                         return True
         return False
 
-    def forget(self, before: float) -> None:
+    def forget(self, before: float, latest: float) -> None:
         for table in (self._numbers, self._local, self._pairs):
             for key in [key for key, at in dict.items(table) if at < before]:
                 del table[key]
+            table.update({key: latest for key, at in dict.items(table) if at > latest})
 
     def dump(self) -> dict[str, Any]:
         tables = {"dialled": self._numbers, "local": self._local, "pairs": self._pairs}

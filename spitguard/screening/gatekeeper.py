@@ -222,16 +222,19 @@ class Gatekeeper:
             self._history.see(caller, callee, at)
         self.policy.count(context, at)
 
-    def forget(self, before: float, now: float | None = None) -> None:
-        """Drop all that names a caller or a line, and was last seen before that time."""
+    def forget(self, before: float, now: float | None = None, latest: float = math.inf) -> None:
+        """Drop all that names a caller or a line, and was last seen before that time.
+
+        What is dated after `latest`, by a clock that was ahead, is brought back to then, and so ages too.
+        """
         for policy in self._policies.values():
             policy.forget(before)
-        self._history.forget(before)
-        self._campaigns.forget(before)
-        self._sorter.forget(before)
-        self.marks.forget(before)
-        self._rules.forget(before, _time(now))
-        self.drift_events = [event for event in self.drift_events if event.at >= before]
+        self._history.forget(before, latest)
+        self._campaigns.forget(before, latest)
+        self._sorter.forget(before, latest)
+        self.marks.forget(before, latest)
+        self._rules.forget(before, _time(now), latest)
+        self.drift_events = [event for event in self.drift_events if before <= event.at <= latest]
 
     def campaigns(self) -> list[Campaign]:
         return self._campaigns.spam()

@@ -85,10 +85,11 @@ class Cluster:
             self.failed,
         )
 
-    def outlasts(self, before: float) -> bool:
+    def outlasts(self, before: float, latest: float) -> bool:
         """Forget the calls from before that time, and say whether any is left."""
-        if kept := [call for call in self._latest if call[2] >= before]:
+        if kept := [(fields, line, min(at, latest)) for fields, line, at in self._latest if at >= before]:
             self._latest = deque(kept, _CALLS_KEPT)
+            self._times = deque((min(at, latest) for at in self._times), _TIMES_KEPT)
         return bool(kept)
 
     def dump(self) -> dict[str, Any]:

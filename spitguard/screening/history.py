@@ -55,9 +55,12 @@ class History:
             return MANY
         return RAPID if hurry >= _RAPID_FROM else kind
 
-    def forget(self, before: float) -> None:
-        for caller in [caller for caller, record in self._callers.items() if record[0] < before]:
-            del self._callers[caller]
+    def forget(self, before: float, latest: float) -> None:
+        for caller, record in list(dict.items(self._callers)):
+            if record[0] < before:
+                del self._callers[caller]
+            elif record[0] > latest:
+                self._callers[caller] = (latest, *record[1:])
 
     def dump(self) -> dict[str, Any]:
         return {"calls": self._calls, "columns": _COLUMNS, "callers": dict(self._callers)}

@@ -1,6 +1,5 @@
 """People's labels on calls, kept as facts beside the learner so that each can be changed or taken back."""
 
-import math
 import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -112,7 +111,7 @@ class Marks:
             mark = mark._replace(script=known.script, receipts=receipts)
         self._own.put(decision_id, mark._replace(caller=self._spelt(mark.caller)))
 
-    def forget(self, before: float, latest: float = math.inf) -> None:
+    def forget(self, before: float, latest: float) -> None:
         for table in self._tables.values():
             for name, mark in list(table.items()):
                 if mark.began < before:

@@ -80,11 +80,13 @@ class Rules:
         else:
             self._dialled.note(line, callee, now, presumed)
 
-    def forget(self, before: float, now: float) -> None:
+    def forget(self, before: float, now: float, latest: float) -> None:
         """What was dialled is kept for as long as it lets calls ring."""
-        self._dialled.forget(min(before, now - self._settings.dialled_days * 86_400))
+        self._dialled.forget(min(before, now - self._settings.dialled_days * 86_400), latest)
         closed = min(before, now - self._settings.emergency_minutes * 60)
-        self._set_emergencies({line: at for line, at in self._emergencies.items() if at >= closed})
+        self._set_emergencies(
+            {line: min(at, latest) for line, at in self._emergencies.items() if at >= closed}
+        )
 
     def dump(self) -> dict[str, Any]:
         return self._dialled.dump() | {"emergencies": dict(self._emergencies)}

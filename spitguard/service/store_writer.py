@@ -253,7 +253,7 @@ class StoreWriter:
         stale = last or now - self._snapshot_at > _SNAPSHOT_SECONDS
         if now - self._forgot_at > min(_FORGET_SECONDS, max(_TIDY_SECONDS, retention.seconds / 100)):
             self._forgot_at = now
-            self.gate.forget(retention.before, retention.now)
+            self.gate.forget(retention.before, retention.now, retention.latest)
         elif self._unsnapshotted < (1 if stale else _SNAPSHOT_ROWS):
             return
         self._unsnapshotted, self._snapshot_at = 0, now

@@ -37,6 +37,11 @@ class Retention:
     def before(self) -> float:
         return self.now - self.seconds
 
+    @property
+    def latest(self) -> float:
+        """What is dated much later than this was written during a jump."""
+        return max(self.now, time.time())
+
     def resume(self, db: Connection) -> None:
         (latest,) = db.execute("SELECT at FROM calls ORDER BY n DESC LIMIT 1").fetchone() or (self.now,)
         self.now, doubted = fact(db, "clock", (latest, 0.0))
@@ -66,7 +71,7 @@ class Retention:
 
     def expire(self, db: Connection, journal_seconds: float) -> None:
         """Delete some of the oldest calls, and of the journal entries that the snapshot holds."""
-        future = max(self.now, time.time()) + _DAY  # a row dated later was written during a jump
+        future = self.latest + _DAY
         oldest = "SELECT n, at FROM calls WHERE at < ? ORDER BY n LIMIT ?"
         (last,) = db.execute(
             f"SELECT max(n) FROM ({oldest}) WHERE at < ?", (future, _ROWS_AT_ONCE, self.before)

@@ -23,6 +23,7 @@ from spitsim.scenario import load_scenario
 from spitsim.traffic import traffic
 from tests.rig.invites import LINE, NOW, invite
 from tests.rig.machine import ROOT
+from tests.rig.spy import strict_gate
 
 OFFICE = load_scenario("office", {"calls": 600})
 DAY = 86_400
@@ -157,3 +158,22 @@ def test_a_call_that_ends_after_very_many_others_still_teaches(monkeypatch):
     first, *_ = [gate.screen(invite(f"+1303555011{n}"), None, NOW) for n in range(9)]
     assert gate.report(first.id, Outcome(passed=False), NOW) and not gate.report(first.id, Outcome(), NOW)
     assert max(ball.failed for ball in gate.policy.balls()) == 1
+
+
+def test_what_was_learned_while_the_clock_was_ahead_is_forgotten_in_its_turn():
+    gate, ahead = strict_gate(), NOW + 3650 * DAY
+    blank = saved(gate)
+    scam = "Your social security number is suspended for fraudulent activity. Press 1 to speak to an officer."
+    for n, text in enumerate(
+        (scam, "This is Maple Grove School. School is closed tomorrow because of snow.")
+    ):
+        decision = gate.screen_record(f"+1312555010{n}", LINE, now=ahead)
+        gate.report(decision.id, Outcome(passed=False, transcript=text), ahead)
+    gate.feedback(decision.id, decision.context, True, ahead)
+    for dialled in ("+14155550117", "911"):
+        gate.note_outbound(LINE, dialled, ahead)
+    gate.forget(NOW - 90 * DAY, NOW, latest=NOW)
+    assert gate.marks.latest(decision.context).at == NOW
+    gate.forget(NOW + 200 * DAY, NOW + 290 * DAY, latest=NOW + 290 * DAY)
+    blank["history"]["calls"] = 2
+    assert saved(gate) == blank

@@ -60,13 +60,13 @@ class Scripts:
         script = None if name is None else self._scripts.get(name)
         return [caller for caller, _ in script.calls] if script else []
 
-    def forget(self, before: float) -> None:
+    def forget(self, before: float, latest: float) -> None:
         for name, script in list(self._scripts.items()):
             if script.at < before:
                 self._drop(name)
-            elif any(at < before for _, at in script.calls):
-                calls = tuple(call for call in script.calls if call[1] >= before)
-                self._scripts[name] = script._replace(calls=calls)
+            elif script.at > latest or any(at < before for _, at in script.calls):
+                calls = tuple((caller, min(at, latest)) for caller, at in script.calls if at >= before)
+                self._scripts[name] = script._replace(at=min(script.at, latest), calls=calls)
 
     def dump(self) -> list[Any]:
         return [(name, *script) for name, script in list(self._scripts.items())]

@@ -82,10 +82,13 @@ class Sorter:
     def recall(self, decision_id: str) -> Sorted | None:
         return self._sorted.get(decision_id)
 
-    def forget(self, before: float) -> None:
-        self._scripts.forget(before)
-        self._sorted = OrderedDict((name, one) for name, one in self._sorted.items() if one.at >= before)
-        self._senders = OrderedDict((caller, at) for caller, at in self._senders.items() if at >= before)
+    def forget(self, before: float, latest: float) -> None:
+        self._scripts.forget(before, latest)
+        messages, senders = self._sorted.items(), self._senders.items()
+        self._sorted = OrderedDict(
+            (name, one._replace(at=min(one.at, latest))) for name, one in messages if one.at >= before
+        )
+        self._senders = OrderedDict((caller, min(at, latest)) for caller, at in senders if at >= before)
 
     def dump(self) -> dict[str, Any]:
         return {
