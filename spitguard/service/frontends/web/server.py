@@ -25,7 +25,7 @@ from spitguard.service.frontends.web.openapi import describe
 from spitguard.service.frontends.web.replies import Refusal, json_reply
 from spitguard.service.frontends.web.settings import HttpSettings
 from spitguard.service.frontends.web.sign_in import ADDRESS_FILE, Codes, sign_in_link
-from spitguard.service.frontends.web.token_file import load_token
+from spitguard.service.frontends.web.token_file import kept_token
 from spitguard.sip.address import host_port
 from spitguard.sip.message import MAX_MESSAGE_BYTES
 
@@ -74,8 +74,14 @@ def make_app(
 
 @asynccontextmanager
 async def serving(config: Config, core: ScreeningService) -> AsyncIterator[Backend]:
+    async with kept_token(core.store.directory) as token, _serving(config, core, token) as backend:
+        yield backend
+
+
+@asynccontextmanager
+async def _serving(config: Config, core: ScreeningService, token: str) -> AsyncIterator[Backend]:
     settings, backend, directory = config.http, Backend(core), core.store.directory
-    token, connections = load_token(directory), Connections(settings.max_connections)
+    connections = Connections(settings.max_connections)
     app = make_app(settings, backend, token, connections)
     runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=1)
     await runner.setup()
