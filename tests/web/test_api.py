@@ -96,6 +96,7 @@ def test_health_and_metrics_need_no_token_and_show_no_number(running):
 
 def test_the_description_has_every_endpoint_and_each_one_that_reads_answers(running):
     paths = running.api("/openapi.json")["paths"]
+    assert "audio/wav" in paths["/v1/messages/{name}/audio"]["get"]["responses"]["200"]["content"]
     endpoints = [one for group in GROUPS for one in group]
     assert {(method.upper(), path) for path in paths if path.startswith("/v1") for method in paths[path]} >= {
         (one.method, one.path) for one in endpoints

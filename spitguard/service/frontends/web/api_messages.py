@@ -4,21 +4,18 @@ from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from aiohttp import hdrs, web
 from pydantic import Field
 
 from spitguard.screening.triage.folder import Folder
 from spitguard.service.frontends.web.api_log import Page
 from spitguard.service.frontends.web.api_screening import Text
 from spitguard.service.frontends.web.backend import Backend
-from spitguard.service.frontends.web.operation import Operations
-from spitguard.service.frontends.web.replies import SAFE_HEADERS
+from spitguard.service.frontends.web.operation import File, Operations
 from spitguard.store import messages
 from spitguard.store.messages import KeptMessage, MessageFilter, NoSuchMessage
 
 operations = Operations("messages")
 
-AUDIO_PATH = "/v1/messages/{name}/audio"
 _UNKNOWN = {404: "No message has that id."}
 
 
@@ -39,10 +36,7 @@ async def find_messages(backend: Backend, query: MessageQuery) -> list[KeptMessa
 
 @operations.at("GET", "/messages/{name}", refusals=_UNKNOWN)
 async def read_message(backend: Backend, name: str) -> KeptMessage:
-    """One message.
-
-    With `/audio` after this path, the reply is its WAV file.
-    """
+    """One message."""
     return await backend.read(messages.get_message, name)
 
 
@@ -52,13 +46,19 @@ async def delete_message(backend: Backend, name: str) -> None:
     await backend.edit(_delete, backend.core.store.directory, name)
 
 
-async def send_audio(backend: Backend, request: web.Request) -> web.Response:
-    store, name = backend.core.store, request.match_info["name"]
+@operations.at(
+    "GET",
+    "/messages/{name}/audio",
+    refusals={404: "No message has that id, or it has no audio."},
+    file_type="audio/wav",
+)
+async def read_audio(backend: Backend, name: str) -> File:
+    """A message's WAV file. Fetching it counts as hearing the message."""
+    store = backend.core.store
     audio = await backend.read(_audio, store.directory, name)
     with suppress(OSError):  # a full disk keeps nobody from listening
         await store.change(messages.mark_heard, [name])
-    headers = SAFE_HEADERS | {hdrs.CONTENT_DISPOSITION: f'inline; filename="{name}.wav"'}
-    return web.Response(body=audio, content_type="audio/wav", headers=headers)
+    return File(f"{name}.wav", audio)
 
 
 def _audio(db: Connection, directory: Path, name: str) -> bytes:

@@ -88,6 +88,8 @@ def _never_null(schema: Json) -> Json:
 def _responses(endpoint: Operation, components: Json) -> Json:
     if (reply := endpoint.hints["return"]) is NoneType:
         responses: Json = {"204": {"description": "Done."}}
+    elif endpoint.file_type:
+        responses = {"200": {"description": "The file.", "content": {endpoint.file_type: {}}}}
     else:
         responses = {"200": _response("Done.", reply, components)}
         if endpoint.as_text:

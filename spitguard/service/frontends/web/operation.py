@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
 from urllib.parse import parse_qsl
 
 import orjson
@@ -22,6 +22,11 @@ Function = Callable[..., Awaitable[Any]]
 Declared = TypeVar("Declared", bound=Function)
 
 
+class File(NamedTuple):
+    name: str
+    body: bytes
+
+
 @dataclass(frozen=True)
 class Operation:
     """The function takes the backend, then the path's parts by name, and `query` or `body` if it has them."""
@@ -32,6 +37,8 @@ class Operation:
     refusals: Mapping[int, str] = field(default_factory=dict)
     as_text: Callable[[Any], str] | None = None
     """The reply as one line, for a client that asks for plain text."""
+    file_type: str | None = None
+    """The reply is a `File` of this media type, and not JSON."""
 
     @cached_property
     def hints(self) -> dict[str, Any]:
@@ -66,6 +73,9 @@ class Operation:
         reply = await self.function(backend, **arguments)
         if reply is None:
             return web.Response(status=204, headers=SAFE_HEADERS)
+        if self.file_type:
+            headers = SAFE_HEADERS | {hdrs.CONTENT_DISPOSITION: f'inline; filename="{reply.name}"'}
+            return web.Response(body=reply.body, content_type=self.file_type, headers=headers)
         if self.as_text and request.headers.get(hdrs.ACCEPT) == TEXT:
             return web.Response(text=self.as_text(reply), headers=SAFE_HEADERS)
         return json_reply(orjson.dumps(reply))

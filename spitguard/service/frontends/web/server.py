@@ -66,9 +66,10 @@ def make_app(
     )
     app = web.Application(middlewares=[guard.middleware], client_max_size=MAX_MESSAGE_BYTES)
     app.add_routes([*public, web.get("/v1/openapi.json", openapi)])
-    app.router.add_get(api_messages.AUDIO_PATH, partial(api_messages.send_audio, backend), allow_head=False)
     for group in GROUPS:
-        app.add_routes(web.route(one.method, one.path, partial(one.handle, backend)) for one in group)
+        for one in group:
+            options = {"allow_head": False} if one.file_type else {}  # to fetch a message is to hear it
+            app.add_routes([web.route(one.method, one.path, partial(one.handle, backend), **options)])
     return app
 
 
