@@ -91,6 +91,7 @@ async def read_lists(backend: Backend, query: ListQuery) -> Entries:
     """Read the allow and block lists."""
     digits = "".join(filter(str.isalnum, query.search or ""))
     total, stored = await backend.read(edits.find_entries, digits, query.limit)
+    await backend.core.store.flush()  # so that what another node or a command has just saved is in force
     settings = backend.core.gate.settings
     configured = [ListEntry(entry, "allow", 0, "settings") for entry in settings.allow if digits in entry]
     configured += [ListEntry(entry, "block", 0, "settings") for entry in settings.block if digits in entry]
