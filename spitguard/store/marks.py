@@ -38,7 +38,10 @@ def label_call(db: Connection, name: str, spam: bool | None) -> MarkedCall:
         call, earlier = explained.call, explained.call.verdict
         call.verdict = None if spam is None else "spam" if spam else "wanted"
         if call.verdict != earlier or (call.verdict and _standing(db, call) not in (None, call.verdict)):
-            _save(db, call, now := time.time())
+            now = time.time()
+            # A mark that was dated by a clock which was ahead would pass for the latest after a restart.
+            db.execute("UPDATE calls SET marked_at = ?1 - 1 WHERE verdict NOTNULL AND marked_at > ?1", (now,))
+            _save(db, call, now)
             _tell_service(db, explained, spam, now)
         return MarkedCall(**vars(call), notice=_notice(db, call))
 

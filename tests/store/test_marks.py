@@ -75,6 +75,16 @@ async def test_marking_a_call_again_overrules_a_later_mark(serving):
         assert "marked as spam, and that mark still stands" in (await label(core, first, None)).notice
 
 
+async def test_a_mark_from_a_clock_that_was_ahead_does_not_outrank_a_later_one(serving, state):
+    async with serving() as core:
+        first, second = decide(core), decide(core)
+        await label(core, second, True)
+        sql(state, "UPDATE calls SET marked_at = marked_at + 1e8")
+        await label(core, first, False)
+    async with serving() as core:
+        assert decide(core).action == "allow"
+
+
 async def test_the_notice_goes_by_the_lists_as_they_stand(serving, state):
     async with serving({"screening.block": ["+1312*"], "screening.allow": [CALLERS[1]]}) as core:
         assert "+1312* is on the block list" in (await label(core, decide(core, CALLERS[0]), False)).notice
