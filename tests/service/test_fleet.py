@@ -4,8 +4,11 @@ import subprocess
 from collections import Counter
 from contextlib import ExitStack
 
+from spitguard import Gatekeeper
 from spitguard.service.fleet.settings import FleetSettings
 from spitguard.service.fleet.trust import Trust
+from spitguard.store import recovery
+from spitguard.store.database import reading
 from tests.rig.fleet import call, joined, lessons, node
 from tests.rig.machine import free_port, program, wait_for
 from tests.rig.mosquitto import broker, listening
@@ -34,6 +37,22 @@ def test_what_one_node_learns_and_lists_holds_at_the_others_and_no_number_leaves
     assert {topic.rpartition("/")[2] for topic, _ in heard} == {"sync", "decisions", "outcomes", "campaigns"}
     for secret in (b"1312555", b"1415201", b"12025550100", b"6175550100", b"Card Services"):
         assert not any(secret in payload for _, payload in heard), secret
+
+
+def test_a_mark_and_its_removal_reach_another_node_and_settle_no_call_there(tmp_path):
+    def held(running):
+        with reading(running.state) as db:
+            recovery.restore(db, gate := Gatekeeper())
+        return [mark["spam"] for mark in gate.dump()["marks"]["remote"]]
+
+    port, caller = free_port(), {"caller": "6175550100", "callee": "2025550100"}
+    with broker(tmp_path, port), node(tmp_path, port, "a") as a, node(tmp_path, port, "b") as b:
+        joined(a, b)
+        name = a.api("/screen", caller)["id"]
+        for verdict, marks in (("spam", [True]), ("wanted", [False]), ("none", [])):
+            a.api("/feedback", {"id": name, "verdict": verdict})
+            wait_for(lambda marks=marks: held(b) == marks, "the mark")
+            assert ["marked" in it.api("/screen", caller)["reason"] for it in (a, b)] == [bool(marks), False]
 
 
 def test_each_outcome_is_applied_once_at_each_node_across_restarts_under_load(tmp_path):
