@@ -139,11 +139,14 @@ class ScreeningService(Observer):
 
     def decided(self, decision: Decision) -> None:
         self.decisions[decision.action] += 1
-        note = self.hands_off if decision.action is not Action.ALLOW else None
-        self.store.batch.decided.append((decision, note))
+        hands_off = self.hands_off
+        note = hands_off if decision.action is not Action.ALLOW else None
+        self.store.batch.decided.append((decision, note, bool(hands_off)))
 
     def learned(self, lesson: Lesson) -> None:
         self.store.journal("lesson", lesson)
+        if lesson.outcome and lesson.outcome.wanted is not None:
+            self.store.batch.wanted.append((lesson.id, lesson.outcome.wanted))
 
     def dialled(self, caller: str | None, callee: str | None, now: float, presumed: bool) -> None:
         self.store.journal("outbound", (caller, callee, now, presumed))

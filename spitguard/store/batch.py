@@ -20,6 +20,7 @@ _SAVERS: dict[str, Save] = {
     "not_connected": log_writing.add_not_connected,
     "outcomes": log_writing.add_outcomes,
     "refusals": marks.add_refusals,
+    "wanted": log_writing.add_wanted,
     "entries": learned.append,
     "cursors": replication.save_cursors,
 }
@@ -30,13 +31,14 @@ _SAVERS: dict[str, Save] = {
 class Batch:
     """What the next transaction writes."""
 
-    decided: list[tuple[Decision, str | None]] = field(default_factory=list)
+    decided: list[tuple[Decision, str | None, bool]] = field(default_factory=list)
     told: list[tuple[int, float, learned.Kind, str | None, Any]] = field(default_factory=list)
     calls: list[log_writing.CallRows] = field(default_factory=list)
     not_tested: list[tuple[str, str]] = field(default_factory=list)
     not_connected: list[tuple[str, str]] = field(default_factory=list)
     outcomes: list[tuple[Any, ...]] = field(default_factory=list)
     refusals: list[tuple[str, float, bool]] = field(default_factory=list)
+    wanted: list[tuple[str, float]] = field(default_factory=list)
     entries: list[learned.Entry] = field(default_factory=list)
     cursors: list[replication.Cursor] = field(default_factory=list)
 

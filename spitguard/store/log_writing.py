@@ -29,14 +29,17 @@ class Result(StrEnum):
 _FIRST_RESULT = {Action.ALLOW: "rang", Action.REJECT: "blocked"} | dict.fromkeys(TESTS, "testing")
 
 
-def call_rows(decision: Decision, not_tested: str | None) -> CallRows:
-    """`not_tested` says why the call rang although something else was decided."""
+def call_rows(decision: Decision, not_tested: str | None, shadow: bool = False) -> CallRows:
+    """`not_tested` says why the call rang although something else was decided.
+
+    `shadow` says that it would have rung whatever was decided.
+    """
     d, explanation = decision, decision.explain()
     words = f"{d.caller or ''}\n{d.callee or ''}\n{d.name or ''}".casefold()
     result = "rang" if not_tested else _FIRST_RESULT[d.action]
     why = as_json([explanation.rewards, explanation.evidence, explanation.note])
     details = d.call_id, d.caller, d.callee, d.name, d.source, d.rule, d.suspicion, d.probability
-    call = result, d.action.value, d.campaign, words, d.at, d.id, not_tested
+    call = result, d.action.value, d.campaign, words, d.at, d.id, not_tested, shadow
     return call, (*details, as_json(d.context), why)
 
 
@@ -55,7 +58,8 @@ def add_calls(db: Connection, calls: Sequence[CallRows]) -> None:
     first = last_call(db) + 1
     execute_rows(
         db,
-        "INSERT OR IGNORE INTO calls (n, result, action, campaign, words, at, id, not_tested) VALUES {rows}",
+        "INSERT OR IGNORE INTO calls (n, result, action, campaign, words, at, id, not_tested, shadow)"
+        " VALUES {rows}",
         ((n, *call) for n, (call, _) in enumerate(calls, first)),
     )
     execute_rows(
@@ -87,6 +91,11 @@ def add_not_connected(db: Connection, notes: Sequence[tuple[str, str]]) -> None:
     db.executemany(
         "UPDATE calls SET not_connected = coalesce(not_connected || '; ', '') || ?2 WHERE id = ?1", notes
     )
+
+
+def add_wanted(db: Connection, chances: Sequence[tuple[str, float]]) -> None:
+    """Each is a decision's id, and the chance that its caller's message was a wanted one."""
+    db.executemany("UPDATE calls SET wanted = ?2 WHERE id = ?1", chances)
 
 
 def add_outcomes(db: Connection, outcomes: Sequence[tuple[Any, ...]]) -> None:

@@ -1,3 +1,6 @@
+ALTER TABLE calls ADD COLUMN wanted REAL;  -- triage's chance that what the caller said was wanted
+ALTER TABLE calls ADD COLUMN shadow INTEGER NOT NULL DEFAULT 0;  -- it was to ring, whatever was decided
+
 -- What stopped callers said. Each one's audio is in messages/<id>.wav.
 CREATE TABLE messages (
     id TEXT PRIMARY KEY,
