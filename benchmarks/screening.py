@@ -1,4 +1,4 @@
-"""The learner and the Gatekeeper, beside Vowpal Wabbit deciding and learning on the same fields."""
+"""The learner and the Gatekeeper, beside Vowpal Wabbit at its fastest: on the bare fields."""
 
 import sys
 from collections.abc import Callable
@@ -50,16 +50,16 @@ def rates(calls: list[Ready], repeats: int) -> list[float]:
     """Calls a CPU-second of our learner, VW and the Gatekeeper: each the best of some runs, taken in turn."""
     makers: list[Callable[[], Callable[[], None]]] = [
         lambda: partial(decide_and_learn, make_policy("balls", Reward()), calls),
-        lambda: partial(decide_and_learn, VowpalWabbit(Reward(), SEED), calls),
+        lambda: partial(decide_and_learn, VowpalWabbit(Reward(), SEED, crosses=False), calls),
         lambda: partial(screen_and_report, Gatekeeper(), calls),
     ]
     runs = [[len(calls) / cpu_seconds(make()) for make in makers] for _ in range(repeats)]
     return list(map(max, zip(*runs, strict=True)))
 
 
-def simulate(calls: int) -> tuple[float, float]:
+def simulate(scenario: str, calls: int) -> tuple[float, float]:
     """The whole command's calls a CPU-second, and its peak memory in MB."""
-    command = [sys.executable, "-m", "spitguard", "simulate", "--calls", str(calls), "--seed", str(SEED)]
+    command = [sys.executable, "-m", "spitguard", "simulate", scenario, f"--calls={calls}", f"--seed={SEED}"]
     seconds, megabytes = measured(command)
     return calls / seconds, megabytes
 
@@ -78,7 +78,8 @@ def run(folder: Path, quick: bool) -> list[Figure]:
     figures.append(Figure("our learner's cost a call, at ten times the calls", slower, "times", at_most=1.5))
     del many
     for calls in (size, 10 * size, 50 * size):
-        rate, megabytes = simulate(calls)
+        rate, megabytes = simulate("office", calls)
         figures.append(Figure(f"simulate, {calls:,} calls", rate, "calls/CPU-s", at_least=5000))
         figures.append(Figure(f"simulate, {calls:,} calls: memory", megabytes, "MB", at_most=200))
+    figures.append(Figure("simulate office-us, with triage", simulate("office-us", size)[0], "calls/CPU-s"))
     return figures

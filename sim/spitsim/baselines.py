@@ -1,7 +1,11 @@
 """What people do without a learner."""
 
+from collections.abc import Sequence
+
+from spitguard.bandit.actions import DTMF_TESTS
 from spitguard.bandit.policy import Action, Choice, Context, Outcome, Policy
 from spitguard.screening.fields import SCHEMA
+from spitsim.earned import left_wanted_message
 
 _NUMBER = SCHEMA.names.index("number")
 
@@ -28,13 +32,16 @@ class Always(Policy):
 
 
 class OnePassEach(Policy):
-    """Tests each number until it has passed once, and a withheld caller every time."""
+    """Tests each number until it has passed or left a wanted message, and a withheld caller every time."""
 
     def __init__(self) -> None:
         self._passed: set[str | None] = set()
 
     def decide(self, context: Context, now: float) -> Choice:
-        return Choice(Action.ALLOW if context[_NUMBER] in self._passed else Action.PRESS_DIGIT)
+        return self.decide_among(context, now, DTMF_TESTS)
+
+    def decide_among(self, context: Context, now: float, tests: Sequence[Action]) -> Choice:
+        return Choice(Action.ALLOW if context[_NUMBER] in self._passed else tests[0])
 
     def learn(
         self,
@@ -45,7 +52,9 @@ class OnePassEach(Policy):
         choice: Choice | None = None,
         weight: float = 1.0,
     ) -> None:
-        if outcome.passed and context[_NUMBER]:
+        if outcome.unwanted:
+            self._passed.discard(context[_NUMBER])
+        elif context[_NUMBER] and (outcome.passed or left_wanted_message(outcome)):
             self._passed.add(context[_NUMBER])
 
 

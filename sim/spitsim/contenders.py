@@ -2,10 +2,13 @@
 
 import importlib
 import math
+import re
 import runpy
+import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 from spitguard.bandit.cmabfas import Cmabfas
@@ -14,13 +17,17 @@ from spitguard.bandit.policy import Action, Policy
 from spitguard.bandit.reward import Reward
 from spitguard.screening.fields import SCHEMA
 from spitguard.screening.policies import DESIGN
+from spitguard.strict import parse_toml
 from spitsim import vw
 from spitsim.baselines import Always, Blocklist, OnePassEach
+from spitsim.ceiling import Ceiling
 
 Factory = Callable[[Reward, int], Policy]
 
-OURS, PEER = "spitguard", "vw"
+OURS, PEER, CEILING = "spitguard", "vw", "ceiling"
 DEFAULT = (OURS, PEER, "cmabfas", "test-once", "blocklist", "test-all", "allow-all")
+PEERS = DEFAULT[1:]
+_LIBRARIES = {PEER: "vowpalwabbit", CEILING: "xgboost"}
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ def _ours(settings: dict[str, Any] | None = None, **changes: Any) -> Contender:
     return Contender({"": lambda reward, _: BallLearner(SCHEMA, reward, design)}, 0.0, settings or {})
 
 
-def _cmabfas(confidence: float, lipschitz: float, reward: Reward, _: int) -> Policy:
+def _cmabfas(reward: Reward, _: int, confidence: float, lipschitz: float) -> Policy:
     return Cmabfas(SCHEMA, reward, confidence, lipschitz)
 
 
@@ -56,9 +63,14 @@ ABLATIONS = {
 }
 _KNOWN = ABLATIONS | {
     OURS: _ours(),
-    PEER: Contender({str(tuning): partial(vw.VowpalWabbit, tuning=tuning) for tuning in vw.GRID}),
+    PEER: Contender({str(tuning): partial(vw.VowpalWabbit, **tuning._asdict()) for tuning in vw.GRID}),
+    CEILING: Contender({"": Ceiling}),
     "cmabfas": Contender(
-        {f"c = {c}, λ = {size}": partial(_cmabfas, c, size) for c in (0.3, 0.6, 1.0) for size in (0.01, 0.25)}
+        {
+            f"c = {c}, λ = {size}": partial(_cmabfas, confidence=c, lipschitz=size)
+            for c in (0.3, 0.6, 1.0)
+            for size in (0.01, 0.25)
+        }
     ),
     "test-once": Contender({"": lambda *_: OnePassEach()}),
     "blocklist": Contender({"": lambda *_: Blocklist()}, labelled=0.5),
@@ -68,7 +80,54 @@ _KNOWN = ABLATIONS | {
 
 
 def contender(name: str) -> Contender:
-    """One of ours, or `MODULE:NAME` or `FILE.py:NAME` for something that takes (reward, seed)."""
+    """One of ours, or `MODULE:NAME` or `FILE.py:NAME` for something that takes (reward, seed).
+
+    Parameters may follow, as in `cmabfas(confidence=0.6)`. They take the place of tuning.
+    """
+    plain, parameters = split(name)
+    entry = _named(plain)
+    if not parameters:
+        return entry
+    try:
+        if plain == OURS:
+            entry = _ours(**parameters)
+        else:
+            entry = replace(entry, tunings={"": partial(next(iter(entry.tunings.values())), **parameters)})
+        entry.tunings[""](Reward(), 0)
+    except TypeError as error:
+        raise ValueError(f"{plain} does not take these parameters: {error}") from None
+    return entry
+
+
+def untuned(name: str, reward: Reward, seed: int) -> Policy:
+    """A policy for real calls, where nothing can be tuned against the truth: it has its first tuning."""
+    if split(name)[0] == CEILING:
+        raise ValueError("the ceiling must be told what each call really was, which only `compare` knows")
+    policy = next(iter(contender(name).tunings.values()))(reward, seed)
+    if not isinstance(policy, Policy):
+        raise ValueError(f"{name} gave a {type(policy).__name__}, not a Policy")
+    return policy
+
+
+def split(name: str) -> tuple[str, dict[str, Any]]:
+    """A policy's plain name, and its parameters."""
+    if not (found := re.fullmatch(r"((?:.*\.py:)?[^(]*?)\s*\((.*)\)", name.strip())):
+        return name, {}
+    try:
+        return found[1], parse_toml(f"parameters = {{{found[2]}}}")["parameters"]
+    except tomllib.TOMLDecodeError:
+        raise ValueError(
+            f"{name}: parameters are KEY=VALUE, with commas between and text in quotes"
+        ) from None
+
+
+def is_installed(name: str) -> bool:
+    return name not in _LIBRARIES or bool(find_spec(_LIBRARIES[name]))
+
+
+def _named(name: str) -> Contender:
+    if not is_installed(name):
+        raise ValueError(f"{name} needs the `peers` extra: pip install '.[peers]'")
     if name in _KNOWN:
         return _KNOWN[name]
     where, _, attribute = name.rpartition(":")
@@ -76,7 +135,7 @@ def contender(name: str) -> Contender:
         raise ValueError(f"no policy is called {name!r}; give FILE.py:NAME or one of {', '.join(_KNOWN)}")
     try:
         names = runpy.run_path(where) if where.endswith(".py") else vars(importlib.import_module(where))
-    except ImportError as error:
+    except (ImportError, SyntaxError) as error:
         raise ValueError(f"cannot load the policy {name}: {error}") from None
     if attribute not in names:
         raise ValueError(f"{where} defines no {attribute!r}")

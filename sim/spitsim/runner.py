@@ -7,15 +7,17 @@ from weakref import WeakKeyDictionary
 
 import simpy
 
-from spitguard import Gatekeeper, Settings
+from spitguard import Folder, Gatekeeper, Settings
 from spitguard.bandit.policy import Policy
 from spitguard.screening.decision import Decision
 from spitsim.calls import Sender, SimulatedCall
+from spitsim.ceiling import Ceiling
 from spitsim.scenario import Scenario
 from spitsim.tally import Metrics, Tally
 from spitsim.traffic import Process, traffic
 
 Watcher = Callable[[SimulatedCall, Decision], None]
+Ended = Callable[[SimulatedCall, Decision, Folder | None], None]
 _CURVE_POINTS = 50
 
 
@@ -42,10 +44,11 @@ class Site:
         calls: Iterable[SimulatedCall],
         watch: Watcher | None = None,
         labelled: float = 0.0,
+        ended: Ended | None = None,
     ) -> None:
         """`labelled` is the share of calls on which a person gives a true label as they end."""
-        self.gate, self._labelled = gate, labelled
-        self._env, self._watch = env, watch
+        self.gate, self._labelled, self._ended = gate, labelled, ended
+        self._env, self._watch, self._scenario = env, watch, scenario
         self._tally = Tally(scenario)
         self._curve: list[Point] = []
         self._curve_step = -(-scenario.calls // _CURVE_POINTS)
@@ -71,15 +74,20 @@ class Site:
             self.gate.note_outbound(*outbound)
         decision = self.gate.screen(call.invite, source=call.source, now=call.at)
         self._tally.add(call, decision.action)
+        if isinstance(self.gate.policy, Ceiling):
+            self.gate.policy.tell(call, self._scenario)
         if self._watch:
             self._watch(call, decision)
         ending = self._env.timeout(call.duration(decision.action))
         ending.callbacks.append(lambda _: self._end(call, decision))
 
     def _end(self, call: SimulatedCall, decision: Decision) -> None:
-        outcome = call.outcome(decision.action)
+        outcome, folder = call.outcome(decision.action), None
         if outcome.transcript is not None:
-            self._tally.file(call, self.gate.triage(decision.id, outcome.transcript, now=self._env.now))
+            folder = self.gate.triage(decision.id, outcome.transcript, now=self._env.now)
+            self._tally.file(call, folder)
+        if self._ended:
+            self._ended(call, decision, folder)
         self.gate.report(decision.id, outcome, now=self._env.now)
         if self._labelled and call.label_luck < self._labelled:
             self.gate.feedback(decision.id, decision.context, call.kind.spam, self._env.now)
@@ -102,10 +110,12 @@ def run(
     calls: Iterable[SimulatedCall] | None = None,
     watch: Watcher | None = None,
     labelled: float = 0.0,
+    ended: Ended | None = None,
 ) -> RunResult:
     """Run `policy`, by default the product's own, or a ready-made `gate`. `watch` sees each decision."""
     env = simpy.Environment()
     gate = gate or Gatekeeper(site_settings(scenario, seed), policy)
-    site = Site(env, scenario, gate, traffic(scenario, seed) if calls is None else calls, watch, labelled)
+    calls = traffic(scenario, seed) if calls is None else calls
+    site = Site(env, scenario, gate, calls, watch, labelled, ended)
     env.run()
     return site.result()

@@ -13,7 +13,7 @@ from spitguard.bandit.reward import Reward
 from spitguard.strict import StrictModel, load_toml, mistakes, parse_toml
 from spitsim.groups import CampaignGroup, Chance, Group, Kind, Population
 
-DEFAULT = "office"
+DEFAULT = "office-us"
 _SHIPPED = Path(str(files("spitguard.configs") / "scenarios"))
 _WEIGHT_TABLES = ("numbers", "attestation", "rotates", "says")
 
@@ -60,6 +60,11 @@ class Scenario(StrictModel):
             for name, group in getattr(self, table).items():
                 if group.share:
                     yield f"{table}.{name}", kind, group
+
+    @property
+    def listens(self) -> bool:
+        """Whether callers who fail a test are listened to, as on the calendar."""
+        return any(group.says for _, _, group in self.groups())
 
     @field_validator("tests")
     @classmethod
