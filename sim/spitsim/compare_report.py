@@ -5,86 +5,137 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spitguard.files.report import Note, Plot, Section, Stats, Table, render_report
-from spitsim.compare import Comparison, Estimate
-from spitsim.tally import HEADINGS
+from spitguard.files.report import COLOURS, Note, Plot, Section, Stats, Table, render_report
+from spitsim.compare import Comparison
+from spitsim.intervals import FEWEST_SEEDS, Estimate
+from spitsim.scenario import Scenario
+from spitsim.tally import (
+    FIRST_MONTH_HEADINGS,
+    HEADINGS,
+    IN_SECONDS,
+    LISTENING_HEADINGS,
+    NUISANCE_IS,
+    REGRET_IS,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+ABOVE_CEILING = "Our nuisance above the ceiling, over the best peer's"
+_METRICS = (*HEADINGS, *LISTENING_HEADINGS, *FIRST_MONTH_HEADINGS, "wanted_lost", "campaign_tested_from")
+_DASHES, _MARKERS = ("-", "--", ":", "-."), "os^Dv<>pP*Xh"
 
-def tables(comparison: Comparison) -> list[Table]:
-    made = []
-    for scenario in comparison.scenarios:
-        cells = [(policy, comparison.cells[scenario.name, policy]) for policy in comparison.policies]
-        rows = [[policy, *(_show(cell.estimate(key), key) for key in HEADINGS)] for policy, cell in cells]
-        made.append(Table(["policy", *HEADINGS.values()], rows, scenario.name))
-    return made
+
+def tables(comparison: Comparison, scenario: Scenario) -> list[Table]:
+    """The first has the title."""
+    groups = [HEADINGS, LISTENING_HEADINGS, FIRST_MONTH_HEADINGS] if scenario.listens else [HEADINGS]
+    cells = [(policy, comparison.cells[scenario.name, policy]) for policy in comparison.policies]
+    return [
+        Table(
+            ["policy", *headings.values()],
+            [[policy, *(_show(cell.estimate(key), key) for key in headings)] for policy, cell in cells],
+            f"{scenario.name}: {scenario.calls:,} calls a seed" if headings is HEADINGS else "",
+        )
+        for headings in groups
+    ]
+
+
+def method(comparison: Comparison) -> str:
+    seeds = ", ".join(map(str, comparison.seeds))
+    if len(comparison.seeds) >= FEWEST_SEEDS:
+        return f"Simulated calls. Means of seeds {seeds}, with 95% confidence intervals."
+    which = f"Means of seeds {seeds}" if len(comparison.seeds) > 1 else f"Seed {seeds}"
+    return f"Simulated calls. {which}; confidence intervals need {FEWEST_SEEDS} seeds."
+
+
+def above_ceiling(comparison: Comparison) -> list[tuple[str, str]]:
+    """Each ratio, and what it is of."""
+    return [
+        (f"{ratio:.2f}", f"{name} ({peer})" if peer else name)
+        for name, (ratio, peer) in comparison.above_ceiling().items()
+    ]
 
 
 def as_json(comparison: Comparison) -> dict[str, Any]:
     results = [
         {"scenario": scenario, "policy": policy, "tuning": cell.tuning}
-        | {key: (one := cell.estimate(key)) and one._asdict() for key in (*HEADINGS, "campaign_tested_from")}
+        | {"calls": cell.results[0].metrics.calls}
+        | {key: (one := cell.estimate(key)) and one._asdict() for key in _METRICS}
         for (scenario, policy), cell in sorted(comparison.cells.items())
     ]
-    return {"seeds": list(comparison.seeds), "results": results, "against_vw": comparison.against_peer()}
+    return {
+        "seeds": list(comparison.seeds),
+        "results": results,
+        "against_vw": comparison.against_peer(),
+        "above_ceiling": {name: one._asdict() for name, one in comparison.above_ceiling().items()},
+    }
 
 
 def as_html(comparison: Comparison) -> str:
-    sections = []
+    listens = any(scenario.listens for scenario in comparison.scenarios)
+    sections = [Section("What is measured", [REGRET_IS, *[NUISANCE_IS] * listens, "Less is better."])]
+    if excess := above_ceiling(comparison):
+        meaning = "The ceiling is a model that is told what every earlier call was. 0 is as good as that."
+        sections.append(Section(ABOVE_CEILING, [Stats(excess), meaning]))
     if ratios := comparison.against_peer():
         figures = Stats([(f"{ratio:.2f}", name) for name, ratio in ratios.items()])
         sections.append(Section("Our regret, as a share of tuned Vowpal Wabbit's", [figures]))
-    for scenario, table in zip(comparison.scenarios, tables(comparison), strict=True):
-        tunings = [(policy, comparison.cells[scenario.name, policy].tuning) for policy in comparison.policies]
+    for scenario in comparison.scenarios:
+        cells = {policy: comparison.cells[scenario.name, policy] for policy in comparison.policies}
         blocks: list[str | Note | Stats | Table | Plot] = [
             scenario.description,
-            Table(table.header, table.rows),
-            *[f"The best tuning of {policy}: {tuning}." for policy, tuning in tunings if tuning],
-            Plot(partial(_regret, comparison, scenario.name), "Regret a call so far."),
-            Plot(partial(_trade_off, comparison, scenario.name), "Each point is one seed."),
-            Plot(partial(_balls, comparison, scenario.name), "The number of balls.", 2.2),
+            *tables(comparison, scenario),
+            *[
+                f"The best tuning of {policy}: {cell.tuning}."
+                for policy, cell in cells.items()
+                if cell.tuning
+            ],
+            *_plots(comparison, scenario.name),
         ]
         sections.append(Section(scenario.name, blocks))
-    subtitle = f"Simulated calls. Means of {len(comparison.seeds)} seeds, with 95% confidence intervals."
-    return render_report("Call screeners compared", subtitle, sections)
+    return render_report("Call screeners compared", method(comparison), sections)
 
 
 def _show(estimate: Estimate | None, metric: str) -> str:
     if estimate is None:
         return "-"
-    spell = "{:.2f}".format if metric == "regret" else "{:.1%}".format
-    return " ± ".join(spell(value) for value in estimate if value is not None)
+    spell = "{:.2f}".format if metric in IN_SECONDS else "{:.1%}".format
+    if estimate.low is None:
+        return spell(estimate.mean)
+    return f"{spell(estimate.mean)} ({spell(estimate.low).rstrip('%')}-{spell(estimate.high)})"
 
 
-def _curves(comparison: Comparison, scenario: str) -> list[tuple[str, str, Any]]:
+def _plots(comparison: Comparison, scenario: str) -> list[Plot]:
+    """Only those that have something to show."""
+    regrets, balls, points = [], [], []
+    for place, policy in enumerate(comparison.policies):
+        results = comparison.cells[scenario, policy].results
+        look = {"label": policy, "color": COLOURS[place % len(COLOURS)]}
+        line = look | {"linestyle": _DASHES[(place + place // len(COLOURS)) % len(_DASHES)]}
+        calls, lost, size = np.mean([one.curve for one in results], axis=0).T
+        if len(calls) > 1:
+            regrets.append((calls, lost / calls, line))
+        if len(calls) > 1 and size.any():
+            balls.append((calls, size, line))
+        shares = [(one.metrics.people_tested, one.metrics.spam_rang) for one in results]
+        if known := [pair for pair in shares if None not in pair]:
+            dot = look | {"marker": _MARKERS[place % len(_MARKERS)], "linestyle": "", "alpha": 0.8}
+            tested, rang = 100 * np.array(known).T
+            points.append((tested, rang, dot))
+    legend = 0.25 * ((len(comparison.policies) - 1) // 4)
     return [
-        (
-            policy,
-            f"C{place}",
-            np.mean([one.curve for one in comparison.cells[scenario, policy].results], axis=0).T,
+        Plot(partial(_draw, series, labels), caption, height + legend)
+        for series, labels, caption, height in (
+            (regrets, ("calls", "seconds"), "Regret a call so far.", 3.0),
+            (points, ("people tested, %", "spam that rang, %"), "Each point is one seed.", 3.0),
+            (balls, ("calls", "balls"), "The number of balls.", 2.2),
         )
-        for place, policy in enumerate(comparison.policies)
+        if series
     ]
 
 
-def _regret(comparison: Comparison, scenario: str, axes: "Axes") -> None:
-    for policy, colour, (calls, lost, _) in _curves(comparison, scenario):
-        axes.plot(calls, lost / calls, colour, label=policy)
-    axes.set(xlabel="calls", ylabel="seconds", ylim=0)
-
-
-def _balls(comparison: Comparison, scenario: str, axes: "Axes") -> None:
-    for policy, colour, (calls, _, balls) in _curves(comparison, scenario):
-        if balls.any():
-            axes.plot(calls, balls, colour, label=policy)
-    axes.set(xlabel="calls", ylabel="balls", ylim=0)
-
-
-def _trade_off(comparison: Comparison, scenario: str, axes: "Axes") -> None:
-    for policy in comparison.policies:
-        metrics = [one.metrics for one in comparison.cells[scenario, policy].results]
-        tested = [100 * (one.people_tested or 0) for one in metrics]
-        axes.scatter(tested, [100 * (one.spam_rang or 0) for one in metrics], label=policy, alpha=0.8)
-    axes.set(xlabel="people tested, %", ylabel="spam that rang, %")
+def _draw(series: list[Any], labels: tuple[str, str], axes: "Axes") -> None:
+    for across, up, look in series:
+        axes.plot(across, up, clip_on=False, **look)
+    axes.set(xlabel=labels[0], ylabel=labels[1])
+    axes.set_ylim(bottom=min(0, *(up.min() for _, up, _ in series)))

@@ -25,6 +25,14 @@ LISTENING_HEADINGS = {
     "spam_played": "played",
 }
 """Those that follow where callers are listened to."""
+FIRST_MONTH_HEADINGS = {
+    "first_month_robots_rang": "first month: robots that rang",
+    "first_month_people_tested": "people tested",
+}
+IN_SECONDS = ("regret", "nuisance")
+"""The other headings are of shares."""
+REGRET_IS = "Regret is the seconds a call lost against the oracle, which knows who each caller is."
+NUISANCE_IS = "Nuisance is the seconds a call spent on spam that rings and on testing people."
 RING_SECONDS = 89.0
 """The nuisance of spam that rings: the 100 s that stopping it is worth, less the 11 s that it talks."""
 _FIRST_CALLS = 30

@@ -1,5 +1,6 @@
 """Options that several commands take, and how commands print."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,12 @@ Region = Annotated[
 ]
 Calls = Annotated[int | None, typer.Option(min=1, help="By default, the scenario's own number.")]
 Seeds = Annotated[int, typer.Option(min=1, max=100, help="Seeds 1 to this are run.")]
+ChosenSeeds = Annotated[
+    list[str] | None,
+    typer.Option("--seed", metavar="N[-M]", help="Run these in place of --seeds, as in 7,101-108."),
+]
+POLICY_HELP = "A policy's name or FILE.py:NAME, with any parameters, as in 'cmabfas(confidence=0.6)'."
+_MOST_SEEDS = 1000
 Jobs = Annotated[int | None, typer.Option(min=1, help="Processes. By default, one a core.")]
 Changes = Annotated[
     list[str] | None,
@@ -28,6 +35,18 @@ Changes = Annotated[
 
 def directory(state: Path | None) -> Path:
     return state or default_directory()
+
+
+def seeds_to_run(count: int, chosen: list[str] | None) -> list[int]:
+    seeds: list[int] = []
+    for part in ",".join(chosen or [f"1-{count}"]).split(","):
+        found = re.fullmatch(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?", part)
+        if not found or not (run := range(int(found[1]), int(found[2] or found[1]) + 1)):
+            raise ValueError(f"--seed takes numbers and rising ranges, such as 7,101-108, not {part!r}")
+        if len(seeds) + len(run) > _MOST_SEEDS:
+            raise ValueError(f"--seed takes up to {_MOST_SEEDS:,} seeds")
+        seeds += run
+    return list(dict.fromkeys(seeds))
 
 
 def print_json(data: object) -> None:

@@ -5,7 +5,17 @@ from importlib import import_module
 
 import typer
 
-from spitguard.cli.shared import Calls, Jobs, Json, Seeds, print_json, print_table, progress
+from spitguard.cli.shared import (
+    Calls,
+    ChosenSeeds,
+    Jobs,
+    Json,
+    Seeds,
+    print_json,
+    print_table,
+    progress,
+    seeds_to_run,
+)
 
 app = typer.Typer()
 
@@ -19,21 +29,27 @@ class Study(StrEnum):
 
 @app.command()
 def study(
-    name: Study, seeds: Seeds = 3, calls: Calls = None, jobs: Jobs = None, as_json: Json = False
+    name: Study,
+    seeds: Seeds = 3,
+    seed: ChosenSeeds = None,
+    calls: Calls = None,
+    jobs: Jobs = None,
+    as_json: Json = False,
 ) -> None:
     """Run an experiment on simulated calls."""
     from spitsim.studies.plan import Plan
 
+    chosen = seeds_to_run(seeds, seed)
     try:
         module = import_module(f"spitsim.studies.{name}")
     except ModuleNotFoundError as error:
         raise ValueError(f"{error}: this study needs the `peers` extra, pip install '.[peers]'") from None
     with progress("Simulating") as advance:
-        tables = module.study(Plan(range(1, seeds + 1), calls, jobs or -1, advance))
+        tables = module.study(Plan(chosen, calls, jobs or -1, advance))
     if as_json:
         print_json({t.title: [dict(zip(t.header, row, strict=True)) for row in t.rows] for t in tables})
         return
     for table in tables:
         print_table(table.header, table.rows, table.title)
         print()
-    print(f"Simulated, with seeds 1 to {seeds}.")
+    print(f"Simulated, with seeds {', '.join(map(str, chosen))}.")

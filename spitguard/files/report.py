@@ -15,7 +15,10 @@ from spitguard.text import printable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-COLOURS = ("#2563a8", "#e07b00", "#2a9d6f", "#c23b4e", "#8460b8", "#8a93a0", "#17a2b8", "#8c5a3c", "#d670b0")
+COLOURS = (
+    *("#2563a8", "#e07b00", "#2a9d6f", "#c23b4e", "#8460b8", "#8a93a0"),
+    *("#17a2b8", "#8c5a3c", "#d670b0", "#1c2430", "#a8b400", "#f0c020"),
+)
 
 _STYLE = {
     "svg.fonttype": "none",
@@ -31,7 +34,7 @@ _STYLE = {
     "grid.color": "#e6e9ee",
     "legend.frameon": False,
 }
-_FIGURE = re.compile(r"[+-]?[\d.,]+( ?(%|s|h|min))?( ± [\d.,]+%?)?|-?")
+_FIGURE = re.compile(r"[+-]?[\d.,]+( ?(%|s|h|min))?( ± [\d.,]+%?| \([\d.,-]+%?\))?|-?")
 
 
 @dataclass(frozen=True)
