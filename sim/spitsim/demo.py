@@ -6,11 +6,12 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from spitguard.bandit.policy import Outcome
+from spitguard import Decision, Outcome
 from spitguard.service.app import run
 from spitguard.service.config import load_config
 from spitguard.service.core import ScreeningService
-from spitsim.scenario import load_scenario
+from spitguard.store.messages import KeptMessage
+from spitsim.scenario import DEFAULT, load_scenario
 from spitsim.traffic import traffic
 
 _CALLS = 10**7
@@ -24,13 +25,29 @@ def run_demo(http: str | None, rate: float) -> None:
 
 async def feed(core: ScreeningService, rate: float, calls: int = _CALLS) -> None:
     """Calls come `rate` times a second, and end after as many other calls as in the scenario."""
-    ending: list[tuple[float, str, Outcome]] = []
-    for call in traffic(load_scenario("office", {"calls": calls, "daily_rhythm": False}), seed=1):
-        while ending and ending[0][0] <= call.at:
-            core.report(*heapq.heappop(ending)[1:])
-        decision = core.screen(call.invite, call.source, lambda: None).decision
-        assert decision
-        heapq.heappush(
-            ending, (call.at + call.duration(decision.action), decision.id, call.outcome(decision.action))
-        )
-        await asyncio.sleep(1 / rate)
+    ending: list[tuple[float, int, Decision, Outcome]] = []
+    async with asyncio.TaskGroup() as tasks:
+        for call in traffic(load_scenario(DEFAULT, {"calls": calls, "daily_rhythm": False}), seed=1):
+            while ending and ending[0][0] <= call.at:
+                if (message := _end(core, *heapq.heappop(ending)[2:])) and core.inbox:
+                    tasks.create_task(
+                        core.inbox.keep_text(message)
+                    )  # the next call does not wait for the disk
+            for line, number, _ in call.outbound:
+                core.gate.note_outbound(line, number)
+            action, decision, *_ = core.screen(call.invite, call.source, lambda: None)
+            assert decision
+            heapq.heappush(
+                ending, (call.at + call.duration(action), call.index, decision, call.outcome(action))
+            )
+            await asyncio.sleep(1 / rate)
+
+
+def _end(core: ScreeningService, d: Decision, outcome: Outcome) -> KeptMessage | None:
+    """Report a call, and give the message that its caller left."""
+    message = None
+    if text := outcome.transcript:
+        folder = core.gate.triage(d.id, text)
+        message = KeptMessage("", d.id, d.call_id, d.caller, d.callee, d.name, d.at, 0.0, text, folder)
+    core.report(d.id, outcome)
+    return message

@@ -16,7 +16,7 @@ app = typer.Typer()
 
 @app.command()
 def simulate(
-    scenario: Annotated[str, typer.Argument(help="A shipped scenario's name, or a TOML file.")] = "office",
+    scenario: Annotated[str, typer.Argument(help="A shipped scenario's name, or a TOML file.")] = "office-us",
     calls: Calls = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same result.")] = 1,
     changes: Changes = None,
@@ -30,7 +30,7 @@ def simulate(
 ) -> None:
     """Screen simulated calls, beside allow-all and the oracle."""
     from spitsim.scenario import load_scenario, parse_changes
-    from spitsim.tally import HEADINGS, LISTENING_HEADINGS
+    from spitsim.tally import HEADINGS, LISTENING_HEADINGS, NUISANCE_IS, REGRET_IS
     from spitsim.traffic import traffic
 
     chosen = load_scenario(scenario, parse_changes(changes or ()) | ({"calls": calls} if calls else {}))
@@ -45,11 +45,11 @@ def simulate(
         print_json({"scenario": chosen.name, "calls": chosen.calls, "seed": seed, "policies": results})
         return
     _print_metrics(results, HEADINGS, f"{chosen.name}: {chosen.calls:,} simulated calls, seed {seed}")
-    print("Regret is the seconds a call lost against the oracle, which knows who each caller is.")
-    if any(group.says for _, _, group in chosen.groups()):
+    print(REGRET_IS)
+    if chosen.listens:
         print()
         _print_metrics(results, LISTENING_HEADINGS)
-        print("Nuisance is the seconds a call spent on spam that rings and on testing people.")
+        print(NUISANCE_IS)
 
 
 def _print_metrics(results: dict[str, "Metrics"], headings: dict[str, str], title: str = "") -> None:

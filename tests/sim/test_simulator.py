@@ -23,7 +23,7 @@ def test_every_shipped_scenario_writes_invites_that_the_gatekeeper_reads_rightly
 
 def test_the_same_seed_gives_the_same_json():
     first, again, other = (
-        spitguard("simulate", "--calls", 500, "--seed", n, "--json").stdout for n in (1, 1, 2)
+        spitguard("simulate", "office", "--calls", 500, "--seed", n, "--json").stdout for n in (1, 1, 2)
     )
     assert first == again != other
     policies = json.loads(first)["policies"]
@@ -95,3 +95,8 @@ def test_compare_takes_a_researcher_s_policy_and_writes_a_report(tmp_path):
     assert found["against_vw"]["source"] == pytest.approx(regret["spitguard"]["mean"] / regret["vw"]["mean"])
     page = (tmp_path / "compare.html").read_text()
     assert page.count("<svg") == 3 and "://" not in page
+
+
+def test_simulate_runs_on_the_calendar_by_default():
+    printed = spitguard("simulate", "--calls", 200).stdout
+    assert printed.startswith("office-us: 200 simulated calls") and "nuisance" in printed
