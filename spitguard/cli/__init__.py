@@ -10,6 +10,7 @@ from spitguard import __version__
 from spitguard.cli import (
     calls,
     compare,
+    evaluate,
     lists,
     messages,
     notify,
@@ -29,7 +30,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (simulate, replay, serve, calls, messages, lists, setup, notify, prompts, compare, study):
+for module in (
+    simulate,
+    replay,
+    serve,
+    calls,
+    messages,
+    lists,
+    setup,
+    notify,
+    prompts,
+    compare,
+    evaluate,
+    study,
+):
     app.add_typer(module.app)
 
 

@@ -8,10 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
-from spitguard.cli.shared import ConfigFile, Json, Region, print_json, progress
+from spitguard.cli.shared import POLICY_HELP, ConfigFile, Json, Region, print_json, progress
 from spitguard.text import printable
 
 app = typer.Typer()
+
+_SERVICE_POLICIES = {"spitguard": "balls", "balls": "balls", "cmabfas": "cmabfas"}
+"""Those that `serve` can run, with the name that its settings and its state have for each."""
 
 
 class Dates(StrEnum):
@@ -27,6 +30,7 @@ def replay(
     state: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep what is learned, for `serve`.")
     ] = None,
+    policy: Annotated[str | None, typer.Option(metavar="NAME", help=POLICY_HELP)] = None,
     columns: Annotated[
         str | None, typer.Option(help="Headings or numbers, as in start=When,caller=2,talk_seconds=Length.")
     ] = None,
@@ -51,13 +55,21 @@ def replay(
     for output in filter(None, (csv, report)):
         if output.exists() and any(output.samefile(file) for file in files):
             raise ValueError(f"{output} is one of the files to replay; write to another")
+    own = _SERVICE_POLICIES.get(policy or "")
+    if state and policy and not own:
+        raise ValueError(f"--state keeps only what `serve` can use: spitguard or cmabfas, not {policy}")
     if state and not region and "region" not in load_config(config).screening.model_fields_set:
         region = stored_region(state)
-    loaded = load_config(config, {"screening.region": region, "screening.seed": 0})
+    loaded = load_config(config, {"screening.region": region, "screening.seed": 0, "screening.policy": own})
     settings = loaded.screening.model_copy(update={"trunks": loaded.trunks([])})
     roles = _pairs(columns, "--columns takes ROLE=HEADING pairs, such as start=When,caller=From")
     hints = Hints(settings.region, roles, dates.value if dates else None, _directions(directions))
-    gate, findings = Gatekeeper(settings), run.Findings()
+    foreign = None
+    if policy and not own:
+        from spitsim.contenders import untuned
+
+        foreign = untuned(policy, settings.reward, 0)
+    gate, findings = Gatekeeper(settings, foreign), run.Findings()
     with ExitStack() as stack:
         timeline = stack.enter_context(closing(Timeline()))
         with progress("Reading") as advance:
@@ -69,6 +81,8 @@ def replay(
                 with open_private(csv, "utf-8-sig") as stream:
                     write_decisions(stream, decided)
             deque(decided, 0)
+        if foreign and gate.faults:
+            raise ValueError(f"the policy {policy} failed on {gate.faults:,} of its decisions and outcomes")
         if report:
             page = as_html([file.name for file in files], timeline, findings, gate.campaigns())
             with open_private(report) as stream:
