@@ -21,6 +21,7 @@ LONGEST = (
     "whatever_the_site_is_like[{'calls_per_day': 4320000",
     "test_compare_takes",
     "test_each_study",
+    "test_a_school_is_played",
     "across_restarts_under_load",
     "test_robots_end_up_tested",
     "tests/service/test_baresip.py",

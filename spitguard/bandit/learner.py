@@ -205,6 +205,8 @@ class BallLearner(Policy):
         if self._design.learns_outcomes:
             sure = spam > _SURE and self._failures > _PROVEN
             outcomes.note(outcome, test, place, (1 - spam) * weight, spam * weight * sure)
+        if outcome.passed is False and (outcome.wanted or 0) > 0.9:
+            self._condemn_or_clear(choice, False, weight, now)
 
     def teach(self, context: Context, spam: bool, now: float, weight: float = 1.0) -> None:
         self._condemn_or_clear(self.recall(context, now), spam, weight, now)

@@ -43,6 +43,8 @@ class KeptMessage:
     heard_at: float | None = None
     """When it was played, or its audio first fetched."""
     notified_at: float | None = None
+    recording: str | None = None
+    """Shared by messages that are the same audio, from whatever number."""
 
     def wav(self, directory: Path) -> Path | None:
         """Its audio, in that state directory."""
@@ -71,10 +73,10 @@ def add(db: Connection, message: KeptMessage, now: float = 0.0, origin: bytes | 
     db.execute(
         """INSERT OR IGNORE INTO messages (id, decision_id, call_id, caller, callee, name, at, seconds,
             folder, triaged, verdict, audio_bytes, kept_from, rang_at, not_played, heard_at, notified_at,
-            transcript, origin)
+            recording, transcript, origin)
         VALUES (:id, :decision_id, :call_id, :caller, :callee, :name, :at, :seconds, :folder, :triaged,
             (SELECT verdict FROM calls WHERE id = :decision_id), :audio_bytes, max(:at, :now), :rang_at,
-            :not_played, :heard_at, :notified_at, :transcript, :origin)""",
+            :not_played, :heard_at, :notified_at, :recording, :transcript, :origin)""",
         _values(message) | {"now": now, "origin": origin},
     )
     db.execute(_REFILE, (message.decision_id,))
@@ -84,6 +86,7 @@ def update(db: Connection, message: KeptMessage) -> bool:
     """Save what the service has found out since it was added. False if it has been deleted."""
     changed = db.execute(
         """UPDATE messages SET transcript = :transcript, triaged = :triaged, audio_bytes = :audio_bytes,
+            recording = :recording,
             rang_at = :rang_at, not_played = :not_played, heard_at = coalesce(heard_at, :heard_at),
             origin = CASE WHEN :transcript IS NULL OR :triaged IS NULL THEN origin END WHERE id = :id""",
         _values(message),

@@ -29,7 +29,7 @@ def test_a_caller_who_passes_hears_ringing_and_then_the_callee(line, test, route
     it.caller.press(it.caller.hear_digits(1 if test == "press_digit" else 4), route)
     invite = it.callee.expect("INVITE")
     assert "+12025550143" in invite.get("from")
-    it.caller.listen(0.5)
+    it.caller.listen(2)
     assert it.caller.loudest() in (440, 480)
     it.callee.reply(invite, 200, it.callee.sdp())
     it.callee.expect("ACK")

@@ -50,7 +50,7 @@ def test_endless_redirects_end_at_voicemail(quick_line):
 )
 def test_a_caller_who_cannot_be_put_through_gets_voicemail_and_the_log_says_why(quick_line, status, cause):
     it = quick_line(VOICEMAIL)
-    first = passes(it)
+    first = passes(it, trying=status is not None)
     if status:
         it.callee.send(first.reply(status, "Said", to_tag="pbx"))
     while (invite := it.callee.expect("INVITE", seconds=200)).call_id == first.call_id:
@@ -64,8 +64,10 @@ def test_a_caller_who_cannot_be_put_through_gets_voicemail_and_the_log_says_why(
     assert cause in call.reason
 
 
-@pytest.mark.parametrize(("settings", "status"), [({}, 503), (VOICEMAIL, 607)])
-def test_with_no_voicemail_or_when_unwanted_the_caller_hears_busy(quick_line, settings, status):
+@pytest.mark.parametrize(
+    ("settings", "status"), [({}, 486), ({"messages.record": False}, 503), (VOICEMAIL, 607)]
+)
+def test_a_caller_who_can_leave_no_message_hears_busy(quick_line, settings, status):
     it = quick_line(settings)
     it.callee.reply(passes(it), status)
     it.wait(0.4)

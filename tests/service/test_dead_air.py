@@ -9,11 +9,15 @@ from tests.rig.phones import hear_each_other, wrong
 VOICEMAIL = {"sip.voicemail": "sip:vm-{callee}@pbx"}
 
 
-def passes(it):
+def passes(it, trying=True):
     it.caller.dial(it.port)
     it.caller.connected()
     it.caller.press(it.caller.hear_digits(1))
-    return it.callee.expect("INVITE")
+    invite = it.callee.expect("INVITE")
+    if trying:
+        it.callee.send(invite.reply(100, "Trying"))
+    it.wait(1.6)  # for "connecting" to be said
+    return invite
 
 
 def dial_with_audio_at(it, far_end):

@@ -10,6 +10,7 @@ from spitguard.media.clip import Clip
 from spitguard.media.dtmf import EventReader, Presses, Route, key_in_info
 from spitguard.media.g711 import FRAME_SECONDS, Law
 from spitguard.media.peer import Address, Peer
+from spitguard.media.recording import Recording
 from spitguard.media.rtp import Packet, Stream, parse_rtp
 from spitguard.media.tones import FAX, KEYPAD, ToneDetector, is_audible, key_tone, ring_back, silence
 from spitguard.sip.sdp import SdpError
@@ -41,6 +42,7 @@ class Audio:
         self.on_key: Callable[[str], None] = _ignore
         self.on_doubt: Callable[[str], None] = _ignore
         """Told why a test of this leg cannot go on."""
+        self.recording: Recording | None = None
         self.tones = ToneDetector()
         self.peer = peer
         self._port, self._on_close = port, on_close
@@ -81,9 +83,12 @@ class Audio:
         except (OSError, ValueError):
             raise SdpError("its audio cannot reach a service that is reached on loopback") from None
 
+    def start(self, *clips: Clip) -> None:
+        self._start(frame for clip in clips for frame in clip.frames)
+
     async def play(self, *clips: Clip) -> None:
         """Returns when the clips have been played, were cut short, or could not be sent (see `doubt`)."""
-        self._start(frame for clip in clips for frame in clip.frames)
+        self.start(*clips)
         finished = self._finished
         try:
             await finished.wait()
@@ -147,6 +152,8 @@ class Audio:
 
     def tick(self) -> None:
         self._idle += 1
+        if self.recording:
+            self.recording.tick()
         self._quiet_for -= 1
         relaying = self._quiet_for > 0 and not self._playing
         if relaying or not (destinations := self._agreement.listening and self.peer.play_to()):
@@ -198,7 +205,10 @@ class Audio:
         self._idle = 0
         if (law := self._laws.get(packet.payload_type)) is None:
             self._receive_event(packet)
-        elif other := self._other:
+            return
+        if self.recording:
+            self.recording.add(packet, law)
+        if other := self._other:
             other._relay_audio(packet, law)
         else:
             self.tones.feed(packet, law)

@@ -22,6 +22,7 @@ class AudioPool:
     def __init__(self, settings: AudioSettings) -> None:
         self.on_fault: Callable[[], None] = lambda: None
         """Called while an exception in some leg's audio is being handled."""
+        self.language = settings.language
         self.prompts = Prompts(settings.prompts, settings.language)
         self._public = settings.media_address
         self._listed = self._media_peers = settings.media_peers

@@ -28,11 +28,15 @@ class Failure(NamedTuple):
     def unwanted(self) -> bool:
         return self.response is not None and self.response.status == 607
 
+    @property
+    def busy(self) -> bool:
+        return self.response is not None and self.response.status in (486, 600, 603)
 
-async def connect(call: AnsweredCall, uri: str, headers: list[Header]) -> Failure | None:
+
+async def connect(call: AnsweredCall, uri: str, headers: list[Header], join: bool) -> Failure | None:
     """Ring `uri`, and whatever it redirects to. None once somebody has answered."""
     targets, tried = [(uri, headers)], {uri}
-    while failure := await _ring(call, *targets.pop(0)):
+    while failure := await _ring(call, *targets.pop(0), join):
         if response := failure.response:
             diverted = [("diversion", value) for value in response.all("diversion")] + headers
             new = [target for target in _redirects(response) if target not in tried]
@@ -50,9 +54,9 @@ async def talk(call: AnsweredCall) -> None:
         await asyncio.sleep(SILENT_SECONDS - quiet)
 
 
-async def _ring(call: AnsweredCall, uri: str, headers: list[Header]) -> Failure | None:
+async def _ring(call: AnsweredCall, uri: str, headers: list[Header], join: bool) -> Failure | None:
     responses: asyncio.Queue[Message] = asyncio.Queue()
-    call.ring(uri, headers, responses.put_nowait)
+    call.ring(uri, headers, responses.put_nowait, join)
     why = f"the next hop did not respond in {SILENT_HOP_SECONDS} s"
     try:
         async with asyncio.timeout(SILENT_HOP_SECONDS):
@@ -62,10 +66,10 @@ async def _ring(call: AnsweredCall, uri: str, headers: list[Header]) -> Failure 
             while (response.status or 0) < 200:
                 response = await responses.get()
     except TimeoutError:
-        return None if call.connected else Failure(why)
+        return None if call.callee_audio else Failure(why)
     if (response.status or 0) >= 300:
         return Failure(f"the next hop answered {response.status}", response)
-    return None if call.connected else Failure("the callee answered with no G.711 audio")
+    return None if call.callee_audio else Failure("the callee answered with no G.711 audio")
 
 
 def _redirects(response: Message) -> list[str]:

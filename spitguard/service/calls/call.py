@@ -12,7 +12,7 @@ from spitguard.service.calls.settings import SipSettings
 from spitguard.service.core import ScreeningService
 from spitguard.sip.endpoint import ALLOW, Endpoint, hops_left
 from spitguard.sip.incoming import IncomingLeg
-from spitguard.sip.legs import Leg, outgoing_leg
+from spitguard.sip.legs import Leg, Owner, outgoing_leg
 from spitguard.sip.message import Header, Message
 from spitguard.sip.transactions import Key, ServerTransaction, merge_key
 
@@ -26,13 +26,17 @@ _REFER_ID = re.compile(r"(?i)^(\s*refer\s*;\s*id\s*=\s*)(\d+)")
 _MAX_REFERS = 32
 
 
+class OpenCall(Protocol):
+    def end(self) -> None: ...
+
+
 class UserAgent(Protocol):
     """What a call needs of the front end that took it."""
 
     settings: SipSettings
     endpoint: Endpoint
     next_hop: NextHop
-    calls: dict[Key, "Call"]
+    calls: dict[Key, OpenCall]
     core: ScreeningService
 
 
@@ -48,6 +52,17 @@ def carried(message: Message, every_extension: bool = False) -> list[Header]:
         if tags := [tag for tag in message.items(name) if every_extension or tag.lower() in _END_TO_END]:
             headers.append((name, ", ".join(tags)))
     return headers
+
+
+def is_unwanted(bye: Message | None) -> bool:
+    return bye is not None and any(map(_UNWANTED.match, bye.items("reason")))
+
+
+def leg_to_next_hop(agent: UserAgent, uri: str, invite: Message, owner: Owner) -> Leg:
+    """A leg on which to call `uri` as the sender of `invite`."""
+    sender, addressee = invite.get("from") or "", invite.get("to") or f"<{invite.uri}>"
+    endpoint = agent.endpoint
+    return outgoing_leg(endpoint.table, endpoint.legs, agent.next_hop.hop, uri, sender, addressee, owner)
 
 
 class Call:
@@ -68,10 +83,8 @@ class Call:
         self, uri: str, headers: list[Header], body: bytes, on_response: Callable[[Message], None]
     ) -> Leg:
         """Begin the callee's leg, through the next hop."""
-        invite, endpoint = self.caller.invite, self._agent.endpoint
-        sender, addressee = invite.get("from") or "", invite.get("to") or f"<{invite.uri}>"
-        hop = self._agent.next_hop.hop
-        self.callee = leg = outgoing_leg(endpoint.table, endpoint.legs, hop, uri, sender, addressee, self)
+        invite = self.caller.invite
+        self.callee = leg = leg_to_next_hop(self._agent, uri, invite, self)
         leg.request("INVITE", [*headers, ALLOW], body, on_response, hops_left(invite))
         return leg
 
@@ -139,7 +152,7 @@ class Call:
             self.end("caller", False, _reasons(cause))
         else:
             # The caller is not told that they are unwanted, which would tell a spammer what is known.
-            unwanted = any(map(_UNWANTED.match, cause.items("reason")))
+            unwanted = is_unwanted(cause)
             self.end("callee", unwanted, () if unwanted else _reasons(cause))
 
     def _body_for(self, leg: Leg, message: Message, answering: Message | None = None) -> bytes:

@@ -1,25 +1,31 @@
-"""The DTMF tests: speak random digits, and wait for the caller to press them."""
+"""The tests by digits: speak random ones, and wait for the caller to press them as DTMF or to say them."""
 
 import asyncio
 import secrets
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from spitguard.bandit.actions import TESTS, Action
-from spitguard.media.prompts import Prompts
-from spitguard.service.calls.audio import Audio
+from spitguard.bandit.actions import TESTS
+from spitguard.media.prompts import PAUSE_SECONDS
+from spitguard.media.recording import Recording
+from spitguard.service.calls.answered import AnsweredCall
+from spitguard.service.calls.turns import answer, frames, talked_over
 
 TRIES = 2
+_UTTERANCES = 3  # a try, since "hello?" is no answer
+_PAUSE_AFTER_DIGIT, _PAUSE_IN_CODE, _SECONDS_A_DIGIT = 0.4, 1.1, 1.5
+
+Recogniser = Callable[[bytes, int], Awaitable[str | None]]
 
 
 class Attempt:
-    """One code, and the keys pressed since its first digit began to be spoken.
+    """One code, and the caller's answer since its first digit began to be spoken.
 
     No digit follows itself in a code, so a key that bounces or is reported twice can count once.
     """
 
     def __init__(self, length: int, on_pass: Callable[[], None]) -> None:
-        self.code = self._typed = ""
+        self.code = self.given = ""
         while len(self.code) < length:
             self.code += secrets.choice([digit for digit in "0123456789" if digit != self.code[-1:]])
         self._on_pass = on_pass
@@ -28,13 +34,13 @@ class Attempt:
 
     @property
     def passed(self) -> bool:
-        return self._typed == self.code
+        return self.given == self.code
 
     def press(self, key: str) -> None:
-        if self._complete or key == self._typed[-1:] or not (key.isdigit() or (key == "#" and self._typed)):
+        if self._complete or key == self.given[-1:] or not (key.isdigit() or (key == "#" and self.given)):
             return
-        self._typed += key
-        self._complete = key == "#" or len(self._typed) == len(self.code)
+        self.given += key
+        self._complete = key == "#" or len(self.given) == len(self.code)
         self._progress.set()
         if self.passed:
             self._on_pass()
@@ -47,23 +53,50 @@ class Attempt:
                 async with asyncio.timeout(patience):
                     await self._progress.wait()
 
+    async def listen(self, recording: Recording, recognise: Recogniser, patience: float) -> None:
+        """Take the first utterance that is digits and nothing else as the whole answer, until a key comes."""
+        start, count = recording.frames - frames(PAUSE_SECONDS), len(self.code)
+        pause, longest = _PAUSE_IN_CODE if count > 1 else _PAUSE_AFTER_DIGIT, (count + 1) * _SECONDS_A_DIGIT
+        for _ in range(_UTTERANCES):
+            if not (
+                heard := await answer(recording, start, patience, pause, longest, lambda: bool(self.given))
+            ):
+                return
+            if (digits := await recognise(recording.excerpt(heard), count)) and not self.given:
+                self.given, self._complete = digits, True
+            start = heard.stop
 
-async def challenge(audio: Audio, prompts: Prompts, test: Action, patience: float, on_failure: str) -> bool:
+
+async def challenge(call: AnsweredCall, recording: Recording, on_failure: str) -> bool:
     """Whether the caller passes. One who does not hears the prompt `on_failure`.
 
-    A slow caller's answer counts until the next code is spoken, or that prompt ends.
+    A slow caller's keys count until the next code is spoken, or that prompt ends.
     """
-    await audio.play(prompts[test])
+    audio, prompts, test = call.audio, call.agent.pool.prompts, call.decision.action
+    patience, recognise = call.agent.settings.key_seconds, _recogniser(call)
+    ask, began = prompts.ask(test, by_voice=recognise is not None), 0
+    await audio.play(ask)
     for tries_left in reversed(range(TRIES)):
         attempt = Attempt(TESTS[test].digits, on_pass=audio.hush)
         audio.on_key = attempt.press
         await audio.play(*[prompts[digit] for digit in attempt.code])
-        await attempt.wait(patience)
+        asked_at = recording.frames
+        if recognise and not talked_over(recording, began):
+            await attempt.listen(recording, recognise, patience)
+        await attempt.wait(
+            patience if attempt.given else patience - (recording.frames - asked_at) / frames(1)
+        )
+        began = recording.frames
         if not attempt.passed:
             if tries_left:
-                await audio.play(prompts["retry"], prompts[test])
+                await audio.play(prompts["retry"], ask)
             elif not audio.doubt:
                 await audio.play(prompts[on_failure])
         if attempt.passed:
             return True
     return False
+
+
+def _recogniser(call: AnsweredCall) -> Recogniser | None:
+    speech, language = call.agent.core.speech, call.agent.pool.language
+    return (lambda ulaw, count: speech.digits(ulaw, count, language)) if speech and speech.ready else None

@@ -2,39 +2,53 @@
 
 import asyncio
 
+from spitguard.bandit.actions import TESTS
 from spitguard.bandit.policy import Outcome
 from spitguard.media.clip import Clip
+from spitguard.media.recording import Recording
 from spitguard.media.tones import busy
 from spitguard.service.calls.answered import AnsweredCall
 from spitguard.service.calls.bridge import Failure, connect, talk
 from spitguard.service.calls.challenge import challenge
+from spitguard.service.calls.message import MessageTaker
+from spitguard.service.calls.say_reason import ask_reason, is_refused
 from spitguard.sip.address import parse_uri
 from spitguard.sip.message import Header
 
 _BUSY = Clip(busy())
+_SHORTEST_RECORDING = 60
 
 
 async def screen_caller(call: AnsweredCall, line: str) -> None:
     """`line` is the Request-URI that rings the callee."""
     await call.negotiated.wait()
-    await _test(call)
-    if call.passed is False:
-        call.report(Outcome(passed=False))
-        await _voicemail(call, line)
-    elif failure := await _connect(call, line, []):
-        call.report(Outcome(call.passed, unwanted=failure.unwanted))
-        if call.agent.settings.voicemail and not failure.unwanted:
-            await _voicemail(call, line)
-        else:
-            await call.audio.play(_BUSY)
-    else:
-        await talk(call)
+    inbox = call.agent.core.inbox
+    call.audio.recording = recording = Recording(max(inbox.max_seconds if inbox else 0, _SHORTEST_RECORDING))
+    message = MessageTaker(call, line, recording)
+    call.on_failed = message.keep if inbox else None
+    try:
+        try:
+            reason = await _test(call, recording)
+        except asyncio.CancelledError:
+            message.keep(failed=False)  # unless it is kept already, the call ended with no verdict
+            raise
+        if call.passed is False:
+            call.report(Outcome(passed=False))
+            await _take_message(call, line, message, prompted=True)
+            return
+    finally:
+        message.finish()
+    del recording, message
+    call.audio.recording = call.on_failed = None
+    await _put_through(call, line, reason)
 
 
-async def _test(call: AnsweredCall) -> None:
-    """Set `call.passed`, to None if the test says nothing about the caller, whatever the cause."""
-    audio, prompts, settings = call.audio, call.agent.pool.prompts, call.agent.settings
+async def _test(call: AnsweredCall, recording: Recording) -> Clip | None:
+    """Set `call.passed`, to None if the test says nothing about the caller. Gives their reason, if asked."""
+    audio, core, prompts = call.audio, call.agent.core, call.agent.pool.prompts
+    on_failure = "voicemail" if call.agent.settings.voicemail else "leave_message" if core.inbox else "failed"
     doubts: list[str] = []
+    reason = None
 
     def interrupt(why: str) -> None:
         doubts.append(why)
@@ -45,44 +59,86 @@ async def _test(call: AnsweredCall) -> None:
     try:
         async with asyncio.timeout(None) as test:
             audio.on_doubt = interrupt
-            on_failure = "voicemail" if settings.voicemail else "failed"
-            call.passed = await challenge(
-                audio, prompts, call.decision.action, settings.key_seconds, on_failure
-            )
+            if core.inbox:
+                await audio.play(prompts["recorded"])
+            if TESTS[call.decision.action].digits:
+                call.passed = await challenge(call, recording, on_failure)
+            else:
+                call.passed = (reason := await ask_reason(call, recording, on_failure)) is not None
     except Exception:
         if not doubts:
-            call.agent.core.health.fault("a tested call")
+            core.health.fault("a tested call")
             doubts.append("its test met a fault")
     finally:
         audio.stop_listening()
     if call.passed:
-        audio.peer.confirm()
-        await audio.play(prompts["passed"])
+        if not reason:  # only repeating our digits shows that they were heard
+            audio.peer.confirm()
+        audio.start(prompts["passed"])
     elif doubt := doubts[0] if doubts else audio.doubt:
         call.passed = None
-        call.agent.core.not_tested(call.decision, doubt)
+        core.not_tested(call.decision, doubt)
+    return reason
 
 
-async def _voicemail(call: AnsweredCall, line: str) -> None:
-    if not (template := call.agent.settings.voicemail):
-        return
-    mailbox = template.replace("{callee}", parse_uri(line).userinfo.partition(";")[0])
-    diversion = "diversion", f"<{line.partition('>')[0]}>;reason=deflection"
-    if await _connect(call, mailbox, [diversion], "voicemail"):
-        await call.audio.play(_BUSY)
-    else:
+async def _put_through(call: AnsweredCall, line: str, reason: Clip | None) -> None:
+    failure = await _connect(call, line, [], "the line", join=reason is None)
+    if reason and not failure:
+        if await is_refused(call, reason):
+            call.drop_callee()
+            call.report(Outcome(passed=True, answered=True, ended_by="callee", unwanted=True))
+            await call.audio.play(call.agent.pool.prompts["goodbye"])
+            return
+        if call.callee_audio:
+            call.join()
+        else:
+            failure = _not_reached(call, "the line", Failure("the callee hung up on hearing the reason"))
+    if not failure:
         await talk(call)
+        return
+    call.report(Outcome(call.passed, unwanted=failure.unwanted))
+    inbox = call.agent.core.inbox
+    if failure.unwanted or not (call.agent.settings.voicemail or (inbox and not failure.busy)):
+        await call.audio.play(_BUSY)
+        return
+    message = MessageTaker(call, line, recording := Recording(inbox.max_seconds if inbox else 0))
+    call.audio.recording = recording
+    try:
+        await _take_message(call, line, message, prompted=False)
+    finally:
+        message.finish()
+
+
+async def _take_message(call: AnsweredCall, line: str, message: MessageTaker, prompted: bool) -> None:
+    """At the operator's voicemail if there is one that answers, or else here."""
+    prompts = call.agent.pool.prompts
+    if template := call.agent.settings.voicemail:
+        mailbox = template.replace("{callee}", parse_uri(line).userinfo.partition(";")[0])
+        diversion = "diversion", f"<{line.partition('>')[0]}>;reason=deflection"
+        if not await _connect(call, mailbox, [diversion], "voicemail"):
+            await talk(call)
+            return
+    if call.agent.core.inbox:
+        if template or not prompted:
+            await call.audio.play(prompts["leave_message"])
+        message.keep(failed=False)
+        await message.record()
+    elif template:
+        await call.audio.play(_BUSY)
 
 
 async def _connect(
-    call: AnsweredCall, uri: str, headers: list[Header], what: str = "the line"
+    call: AnsweredCall, uri: str, headers: list[Header], what: str, join: bool = True
 ) -> Failure | None:
     try:
-        failure = await connect(call, uri, headers)
+        failure = await connect(call, uri, headers, join)
     except Exception:
         call.agent.core.health.fault("a tested call")
         failure = Failure("dialling met a fault")
-    if failure:
-        call.drop_callee()
-        call.agent.core.not_connected(call.decision, f"{what} was not reached, as {failure.why}")
+    return _not_reached(call, what, failure) if failure else None
+
+
+def _not_reached(call: AnsweredCall, what: str, failure: Failure) -> Failure:
+    call.drop_callee()
+    call.agent.core.not_connected(call.decision, f"{what} was not reached, as {failure.why}")
     return failure

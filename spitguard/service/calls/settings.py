@@ -26,7 +26,7 @@ class SipSettings(PartSettings):
         None,
         pattern=r"^sip:[!#-;=?-~]+$",
         description="Where callers go who fail a test or cannot be put through, by way of the next hop, "
-        "such as `sip:vm-{callee}@pbx`. When not set they hear why and are hung up on.",
+        "such as `sip:vm-{callee}@pbx`. When not set they leave a message here.",
     )
     key_seconds: float = Field(5, gt=0, le=60, description="How long a test waits for each key.")
     max_calls: int = Field(10_000, gt=0, description="Calls open at once. Past it, new ones get 503.")

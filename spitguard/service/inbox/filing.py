@@ -83,7 +83,7 @@ class Filing:
         """Gives triage's answer, and files the message as one that is not played."""
         message, d, judged = held.message, origin.decision, Folder.INBOX
         if heard:
-            message.transcript = heard.text
+            message.transcript, message.recording = heard.text, heard.recording
             judged = self._core.gate.triage(
                 d.id,
                 heard.text,

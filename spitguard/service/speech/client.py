@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spitguard.media.g711 import RATE
+from spitguard.service.health import Gauge
 from spitguard.service.speech.fingerprints import drop_recording, expire_recordings, fingerprints_path
 from spitguard.service.speech.lane import Lane
 from spitguard.service.speech.process import Worker, WorkerError, connection, spawned
@@ -147,5 +148,6 @@ async def serving(config: "Config", core: "ScreeningService") -> AsyncIterator[S
         else:
             core.speech = speech = Speech(state, config)
             health.checks.append(lambda: speech.problem)
+            health.gauges["speech_ready"] = Gauge("1 while speech can be transcribed.", lambda: speech.ready)
             async with health.supervised("speech", speech.run):
                 yield speech

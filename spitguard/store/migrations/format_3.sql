@@ -20,6 +20,7 @@ CREATE TABLE messages (
     not_played TEXT,  -- why one that was for `ring` was not played
     heard_at REAL,  -- when it was played, or its audio first fetched
     notified_at REAL,
+    recording TEXT,  -- by fingerprint
     transcript TEXT,
     origin BLOB  -- JSON: its decision, and whether the test was failed. NULL once it is transcribed and filed
 );

@@ -11,7 +11,7 @@ from spitguard.screening.decision import Decision
 from spitguard.service.addresses import split_address
 from spitguard.service.calls.answered import AnsweredCall
 from spitguard.service.calls.audio_pool import AudioPool
-from spitguard.service.calls.call import Call, foreign_extensions
+from spitguard.service.calls.call import Call, OpenCall, foreign_extensions
 from spitguard.service.calls.flow import screen_caller
 from spitguard.service.calls.handoff import TOKEN_HEADER, HandoffTokens
 from spitguard.service.calls.next_hop import NextHop, resolve
@@ -37,7 +37,7 @@ class B2bua:
         assert settings.next_hop
         self.core, self._config = core, config
         self.next_hop = NextHop(settings.next_hop, settings.next_hop_transport)
-        self.calls: dict[Key, Call] = {}
+        self.calls: dict[Key, OpenCall] = {}
         self.testing: set[AnsweredCall] = set()
         self.pool = AudioPool(config.audio)
         self.pool.on_fault = partial(core.health.fault, "a call's audio")

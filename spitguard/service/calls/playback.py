@@ -1,0 +1,97 @@
+"""Calling a line to play it a wanted message, under the ID of the caller who left it."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from spitguard.media.clip import Clip
+from spitguard.media.g711 import Law
+from spitguard.media.recording import Recording
+from spitguard.service.calls.answered import MediaAgent, audio_towards_next_hop
+from spitguard.service.calls.call import leg_to_next_hop
+from spitguard.service.calls.session import SDP, Session
+from spitguard.service.calls.turns import answer, frames
+from spitguard.sip.endpoint import ALLOW, hops_left
+from spitguard.sip.legs import Leg
+from spitguard.sip.message import Header, Message
+from spitguard.sip.transactions import ServerTransaction
+
+RING_SECONDS = 90
+_HELLO_SECONDS = 0.6
+_GREETING_SECONDS, _LONGEST_GREETING, _PAUSE = 2.0, 60.0, 1.5
+
+
+class Addressing(NamedTuple):
+    """What it takes to ring the line as the caller's own call would have."""
+
+    line: str
+    invite: Message
+    caller_id: list[Header]
+    onward_headers: Callable[[], list[Header]]
+
+
+async def play_to_line(agent: MediaAgent, addressing: Addressing, ulaw: bytes) -> str | None:
+    """None once it was played, or else why not. No redirect is followed: a message goes to its line alone."""
+    if agent.pool.free <= len(agent.testing) or agent.core.draining:
+        return "the service is stopping" if agent.core.draining else "audio.rtp_ports were used up"
+    call = PlaybackCall(agent, addressing)
+    try:
+        return await call.play(Clip(Law.PCMU.decode(ulaw)))
+    finally:
+        call.end()
+
+
+class PlaybackCall:
+    def __init__(self, agent: MediaAgent, addressing: Addressing) -> None:
+        self._agent, self._addressing = agent, addressing
+        self._session = Session(audio_towards_next_hop(agent))
+        self._leg = leg_to_next_hop(agent, addressing.line, addressing.invite, self)
+        self._final: asyncio.Queue[int] = asyncio.Queue()
+        agent.calls[self,] = self
+
+    async def play(self, message: Clip) -> str | None:
+        audio, (_, invite, caller_id, onward_headers) = self._session.audio, self._addressing
+        headers = [*caller_id, *onward_headers(), SDP, ALLOW]
+        self._leg.request("INVITE", headers, audio.negotiation.offer(), self._on_response, hops_left(invite))
+        status = 0
+        with suppress(TimeoutError):
+            async with asyncio.timeout(RING_SECONDS):
+                status = await self._final.get()
+        if not (200 <= status < 300 and audio.negotiated):
+            return f"the next hop answered {status}" if status >= 300 else "nobody answered"
+        audio.recording = heard = Recording(_LONGEST_GREETING)
+        clips = self._agent.pool.prompts["announce_message"], message
+        await asyncio.sleep(_HELLO_SECONDS)
+        await audio.play(*clips)
+        # Voicemail records only after its greeting, so what was played over that is played again.
+        if heard.activity().count(1) > frames(_GREETING_SECONDS):
+            start = max(heard.frames - frames(_PAUSE), 0)
+            await answer(heard, start, _PAUSE, _PAUSE, _LONGEST_GREETING, lambda: not self._leg.owner)
+            await audio.play(*clips)
+        await asyncio.sleep(_HELLO_SECONDS)
+        return None
+
+    def end(self) -> None:
+        self._agent.calls.pop((self,), None)
+        self._leg.hang_up()
+        self._session.audio.close()
+        self._final.put_nowait(0)
+
+    def on_request(self, leg: Leg, transaction: ServerTransaction) -> None:
+        self._session.respond(leg, transaction)
+
+    def on_ack(self, leg: Leg, ack: Message) -> None:
+        if self._session.owes_answer:
+            self._session.accept(ack)
+
+    def on_end(self, leg: Leg, cause: Message | None) -> None:
+        self.end()
+
+    def _on_response(self, response: Message) -> None:
+        assert response.status
+        if response.status < 300:
+            self._session.accept(response)
+            self._leg.acknowledge()
+        if response.status >= 200:
+            self._final.put_nowait(response.status)
