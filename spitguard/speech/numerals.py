@@ -20,8 +20,8 @@ _ALSO = {
 }
 """Other names of digits, and words that sound the same."""
 _FILLERS = "uh um uhm er erm ah ahm eh ehm em euh hm hmm mm ok okay"
-_REMARKS = "hi hello hey bye yes no what hallo ja was allo oui non quoi hola si que pronto ciao"
-"""What people say in place of an answer."""
+_REMARKS = "hi hello yes no what hallo ja was allo oui non quoi hola si que pronto ciao"
+"""What people say in place of an answer. Not "hey" or "bye", which may be "eight" and "five"."""
 
 
 def _words(text: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Transcription by Whisper, on one thread for each job."""
 
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ _ENDING = 50  # positions of the encoder, which make a second
 _TOKENS_A_SECOND = 10  # more than anyone says: it ends a decoder that repeats itself
 _FAMILIAR = 5  # how much likelier than others we take the languages to be that we have prompts in
 _PIECES_AT_ONCE = 2
+_REPETITIVE = 2.0  # text that zlib shrinks by more is a decoder going round in circles
 
 
 class Whisper:
@@ -42,7 +44,11 @@ class Whisper:
         language = self._language(max(encoded, key=np.size))
 
         def words(piece: Wave, encoding: Wave) -> str:
-            return self.decode(encoding, language, _TOKENS_A_SECOND * (2 + len(piece) // WIDE_RATE))[0]
+            most = _TOKENS_A_SECOND * (2 + len(piece) // WIDE_RATE)
+            text, _ = self.decode(encoding, language, most)
+            if len(text.encode()) > _REPETITIVE * len(zlib.compress(text.encode())):
+                text, _ = self.decode(self._encode(piece, _FULL_WINDOW), language, most)
+            return text
 
         text = " ".join(filter(None, self._threads.map(words, pieces, encoded)))
         return text, language if text else None

@@ -73,3 +73,10 @@ def test_only_digits_are_an_answer(whisper):
 )
 def test_digits_are_read_from_words(text, count, language, digits):
     assert read_digits(text, count, language) == digits
+
+
+def test_a_decoder_that_repeats_itself_is_given_a_full_window(whisper, monkeypatch):
+    monkeypatch.setattr("spitguard.speech.whisper._MARGIN", 1)  # too little silence, which brings it on
+    for clip, words in people():
+        text, _ = whisper.transcribe(Phrases(clip).pieces())
+        assert len(text.split()) <= len(words.split()) + 5
