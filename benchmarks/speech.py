@@ -23,8 +23,8 @@ from spitguard.speech.numerals import DIGIT_WORDS
 from spitguard.speech.recordings import MOST_RECORDINGS, Recordings
 from tests.rig.speech import PAUSE, asterisk_voice, people, robocalls, spoken, ulaw, with_speech
 
-_UNSEEN_SPEAKERS = "jackson", "nicolas"
-"""The design was chosen on the third, george."""
+_SPEAKERS = "jackson", "nicolas"
+"""The design was chosen on the third, george, and one word list on nicolas. Nothing was tuned on jackson."""
 _LANGUAGES = "en", "es", "fr", "it"
 
 
@@ -89,13 +89,14 @@ async def _digits(speech: Speech, quick: bool) -> list[Figure]:
         return digits
 
     for count, some in codes.items():
-        cases = [(code, speaker) for code in some[: 2 if quick else None] for speaker in _UNSEEN_SPEAKERS]
+        cases = [(code, speaker) for code in some[: 2 if quick else None] for speaker in _SPEAKERS]
         right = np.array(
             [[await heard(spoken(code, who, take), count) == code for take in (0, 1)] for code, who in cases]
         )
         figures += [
-            Figure(f"{count} spoken, by unseen speakers: at one try", 100 * right.mean(), "%"),
+            Figure(f"{count} spoken, by two speakers: at one try", 100 * right.mean(), "%"),
             Figure("  within two tries", 100 * right.any(axis=1).mean(), "%", at_least=90),
+            Figure("  by the unseen one alone", 100 * right[::2].any(axis=1).mean(), "%", at_least=90),
         ]
     for language in () if quick else _LANGUAGES:
         said = {n: ulaw(asterisk_voice(language) / "digits" / f"{n}.wav") + PAUSE for n in codes[1]}
@@ -147,7 +148,7 @@ def _fingerprints(folder: Path, quick: bool) -> Iterator[Figure]:
             costs.append(time.thread_time() - began)
         yield Figure(f"found from 5 s, with {name}", 100 * np.mean(found), "%", at_least=99)
     yield Figure("finding one, p99", 1000 * np.percentile(costs, 99), "CPU ms", at_most=50)
-    takes = [spoken("0123456789", who, take) for who in ("george", *_UNSEEN_SPEAKERS) for take in (0, 1)]
+    takes = [spoken("0123456789", who, take) for who in ("george", *_SPEAKERS) for take in (0, 1)]
     live = [matcher.identify(clip, time.time()) for clip in takes + [clip for clip, _ in people()]]
     yield Figure(f"people matched, of {len(live)}", len(live) - len(set(live) - set(ids)), "", at_most=0)
 
