@@ -122,9 +122,8 @@ def _plots(comparison: Comparison, scenario: str) -> list[Plot]:
             dot = look | {"marker": _MARKERS[place % len(_MARKERS)], "linestyle": "", "alpha": 0.8}
             tested, rang = 100 * np.array(known).T
             points.append((tested, rang, dot))
-    legend = 0.25 * ((len(comparison.policies) - 1) // 4)
     return [
-        Plot(partial(_draw, series, labels), caption, height + legend)
+        Plot(partial(_draw, series, labels), caption, height)
         for series, labels, caption, height in (
             (regrets, ("calls", "seconds"), "Regret a call so far.", 3.0),
             (points, ("people tested, %", "spam that rang, %"), "Each point is one seed.", 3.0),

@@ -34,6 +34,7 @@ _STYLE = {
     "grid.color": "#e6e9ee",
     "legend.frameon": False,
 }
+_LEGEND_CHARACTERS, _LEGEND_ROW_INCHES = 110, 0.22
 _FIGURE = re.compile(r"[+-]?[\d.,]+( ?(%|s|h|min))?( ± [\d.,]+%?| \([\d.,-]+%?\))?|-?")
 
 
@@ -80,8 +81,10 @@ class Plot:
             figure = Figure(figsize=(9, self.height), layout="constrained")
             axes = figure.subplots()
             self.draw(axes)
-            if axes.get_legend_handles_labels()[1] and not axes.get_legend():
-                figure.legend(loc="outside upper left", ncols=4)
+            if (labels := axes.get_legend_handles_labels()[1]) and not axes.get_legend():
+                columns = max(min(_LEGEND_CHARACTERS // (max(map(len, labels)) + 8), 4), 1)
+                figure.legend(loc="outside upper left", ncols=columns)
+                figure.set_figheight(self.height + _LEGEND_ROW_INCHES * ((len(labels) - 1) // columns))
             figure.savefig(out, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
         drawing = out.getvalue()
         return re.sub(r' xmlns(:\w+)?="[^"]*"', "", drawing[drawing.index("<svg") :], count=2)
