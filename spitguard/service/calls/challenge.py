@@ -14,6 +14,7 @@ from spitguard.service.calls.turns import answer, frames, talked_over
 TRIES = 2
 _UTTERANCES = 3  # a try, since "hello?" is no answer
 _PAUSE_AFTER_DIGIT, _PAUSE_IN_CODE, _SECONDS_A_DIGIT = 0.4, 1.1, 1.5
+_HEARING_SECONDS = 6
 
 Recogniser = Callable[[bytes, int], Awaitable[str | None]]
 
@@ -98,5 +99,16 @@ async def challenge(call: AnsweredCall, recording: Recording, on_failure: str) -
 
 
 def _recogniser(call: AnsweredCall) -> Recogniser | None:
-    speech, language = call.agent.core.speech, call.agent.pool.language
-    return (lambda ulaw, count: speech.digits(ulaw, count, language)) if speech and speech.ready else None
+    speech = call.agent.core.speech
+
+    async def recognise(ulaw: bytes, count: int) -> str | None:
+        """An answer that could not be heard is no wrong answer, so that caller is not judged."""
+        assert speech
+        try:
+            async with asyncio.timeout(_HEARING_SECONDS):
+                return await speech.digits(ulaw, count, call.agent.pool.language)
+        except TimeoutError:
+            call.audio.on_doubt("its spoken answer could not be heard in time")
+            return None
+
+    return recognise if speech and speech.ready else None
