@@ -11,6 +11,7 @@ from spitguard.bandit.actions import ARMS
 from spitguard.bandit.policy import Action, Context, Policy
 from spitguard.bandit.reward import Reward
 from spitguard.screening.policies import make_policy
+from spitguard.screening.settings import Settings
 from spitsim.scenario import load_scenario
 from spitsim.traffic import traffic
 from spitsim.vw import VowpalWabbit
@@ -49,7 +50,7 @@ def screen_and_report(gate: Gatekeeper, calls: list[Ready]) -> None:
 def rates(calls: list[Ready], repeats: int) -> list[float]:
     """Calls a CPU-second of our learner, VW and the Gatekeeper: each the best of some runs, taken in turn."""
     makers: list[Callable[[], Callable[[], None]]] = [
-        lambda: partial(decide_and_learn, make_policy("balls", Reward()), calls),
+        lambda: partial(decide_and_learn, make_policy("balls", Settings(seed=1)), calls),
         lambda: partial(decide_and_learn, VowpalWabbit(Reward(), SEED, crosses=False), calls),
         lambda: partial(screen_and_report, Gatekeeper(), calls),
     ]
@@ -74,7 +75,9 @@ def run(folder: Path, quick: bool) -> list[Figure]:
             Figure(f"{scenario}: screen and report from bytes, over VW", whole / peer, "times", at_least=1),
         ]
     many = ready_calls("reminders", 10 * size)
-    slower = ours / (len(many) / cpu_seconds(partial(decide_and_learn, make_policy("balls", Reward()), many)))
+    slower = ours / (
+        len(many) / cpu_seconds(partial(decide_and_learn, make_policy("balls", Settings(seed=1)), many))
+    )
     figures.append(Figure("our learner's cost a call, at ten times the calls", slower, "times", at_most=1.5))
     del many
     for calls in (size, 10 * size, 50 * size):

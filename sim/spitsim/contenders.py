@@ -15,6 +15,7 @@ from spitguard.bandit.cmabfas import Cmabfas
 from spitguard.bandit.learner import BallLearner
 from spitguard.bandit.policy import Action, Policy
 from spitguard.bandit.reward import Reward
+from spitguard.bandit.utility import PRICES, Strictness
 from spitguard.screening.fields import SCHEMA
 from spitguard.screening.policies import DESIGN
 from spitguard.strict import parse_toml
@@ -39,9 +40,15 @@ class Contender:
     settings: dict[str, Any] = field(default_factory=dict)
 
 
-def _ours(settings: dict[str, Any] | None = None, **changes: Any) -> Contender:
-    design = replace(DESIGN, **changes)
-    return Contender({"": lambda reward, _: BallLearner(SCHEMA, reward, design)}, 0.0, settings or {})
+def _ours(
+    settings: dict[str, Any] | None = None, strictness: Strictness = "balanced", **changes: Any
+) -> Contender:
+    if strictness not in PRICES:
+        raise ValueError(f"strictness is one of {', '.join(PRICES)}, not {strictness!r}")
+    design, prices = replace(DESIGN, **changes), PRICES[strictness]
+    return Contender(
+        {"": lambda reward, seed: BallLearner(SCHEMA, reward, design, prices, seed)}, 0.0, settings or {}
+    )
 
 
 def _cmabfas(reward: Reward, _: int, confidence: float, lipschitz: float) -> Policy:
@@ -50,15 +57,18 @@ def _cmabfas(reward: Reward, _: int, confidence: float, lipschitz: float) -> Pol
 
 ABLATIONS = {
     "no-wide-balls": _ours(radii=()),
-    "no-narrow-balls": _ours(views=DESIGN.views[4:5], radii=(0, 2, 3, 4, 6)),
-    "no-pace": _ours(views=tuple(view._replace(rate=None) for view in DESIGN.views)),
-    "no-habits": _ours(learns_outcomes=False),
+    "no-narrow-balls": _ours(views=(DESIGN.views[0], DESIGN.views[5])),
+    "no-call-rates": _ours(views=tuple(view._replace(rated=False) for view in DESIGN.views)),
+    "no-bursts": _ours(burst=0.0),
+    "no-calendar": _ours(quiet_days=math.inf, memory_days=math.inf),
+    "no-repeat-callers": _ours(repeat=0.0),
+    "no-vouching": _ours(vouched=0.0),
+    "no-machines": _ours(priors=(DESIGN.priors[0], -1000.0, *DESIGN.priors[2:])),
+    "no-talk-time": _ours(most_ratio=1.0),
+    "no-tempering": _ours(temper=0.0),
     "no-optimism": _ours(optimism=0.0),
-    "no-caution": _ours(caution=0.0),
-    "no-probes": _ours(probe=math.inf),
-    "no-record": _ours(caller_llr=0.0),
-    "no-crowd-limit": _ours(crowd=1.0),
-    "no-notices": _ours(caller_prior=lambda context: DESIGN.caller_prior(context)._replace(robocall=0.0)),
+    "no-sampling": _ours(jitter=0.0),
+    "no-cheapest-first": _ours(cheapest_first=0.0),
     "with-doubt": _ours({"drift": "doubt"}),
 }
 _KNOWN = ABLATIONS | {

@@ -5,18 +5,14 @@ from typing import NamedTuple
 
 from spitguard.bandit.policy import Context
 from spitguard.screening.fields import SCHEMA
+from spitguard.screening.policies import DESIGN
 
 CROSSES = tuple(
-    tuple(map(SCHEMA.names.index, names.split()))
-    for names in (
-        "number",
-        "prefix",
-        "name attestation signer",
-        "origination signer",
-        "locality attestation history",
-        "locality attestation history signer network",
-        "network domain user_agent codecs",
-        "history",
+    tuple(map(SCHEMA.names.index, fields))
+    for fields in (
+        *[view.fields for view in DESIGN.views],
+        ("locality", "attestation", "history"),
+        ("history",),
     )
 )
 """The places of each cross's fields. A call has no value for a cross whose first field it lacks."""

@@ -21,12 +21,14 @@ class Test(NamedTuple):
     """The default, in seconds."""
     digits: int
     """How many are spoken, for the caller to repeat. 0 for a test that only our own SIP calls can run."""
+    lets_through: tuple[float, float, float]
+    """The chance that it does so for a robot, a robot that can press keys, and a live agent."""
 
 
 TESTS = {
-    Action.PRESS_DIGIT: Test("one-key", "press a digit", 20.0, 1),
-    Action.ENTER_CODE: Test("code", "enter a code", 35.0, 4),
-    Action.SAY_REASON: Test("spoken", "say who is calling and why", 45.0, 0),
+    Action.PRESS_DIGIT: Test("one-key", "press a digit", 20.0, 1, (0.02, 0.9, 0.9)),
+    Action.ENTER_CODE: Test("code", "enter a code", 35.0, 4, (0.002, 0.02, 0.87)),
+    Action.SAY_REASON: Test("spoken", "say who is calling and why", 45.0, 0, (0.002, 0.02, 0.17)),
 }
 """The cheapest first. Each has a prompt of its name, and a setting NAME_cost."""
 

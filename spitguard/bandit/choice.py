@@ -1,14 +1,15 @@
 """The default learner's answer, with all that it takes to explain it and to learn from it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
 
-from spitguard.bandit.balls import Ball
-from spitguard.bandit.design import CallerPrior
+from spitguard.bandit.ball import Ball
+from spitguard.bandit.estimator import SPAM
 from spitguard.bandit.policy import Action, Choice, Context, Evidence, Explanation
+from spitguard.bandit.utility import Gain
 
-_PROBE = "calls like it have been unusually short, and one of them is tested to find out why"
-_mean = attrgetter("mean")
+_EXPLORING = "too few calls like it have been tested, and it is to find out about them"
+_STRANGER = "strictness is strict, and this caller has yet to pass a test"
 
 
 @dataclass(slots=True)
@@ -16,35 +17,41 @@ class BallChoice(Choice):
     suspicion: float = field()
     own: Ball | None
     balls: list[Ball]
-    rates: list[Ball]
-    bursting: list[Ball]
-    bonus: float
-    caller_prior: CallerPrior
+    offsets: list[Ball]
+    """The balls and the shared offsets."""
     context: Context
     names: tuple[str, ...]
-    rewards: dict[Action, float]
-    then: list[tuple[float, int, int, int]]
+    counted: bool
+    then: Sequence[tuple[float, int, int, int]] = ()
     """Each ball's mean, and its counts of calls, failed ones and short ones, as they stood."""
-    recalled: bool = False
+    ringing: float = 0.0
+    gains: Mapping[Action, Gain] = field(default_factory=dict)
+    charged_as_stranger: bool = False
 
     def explain(self) -> Explanation:
-        share = self.bonus / len(self.bursting) if self.bonus else 0.0
-        weighed = [
-            (mean + share * (ball in self.bursting), calls - 1, failed, short, ball)
-            for ball, (mean, calls, failed, short) in zip(self.balls, self.then, strict=False)
-            if calls > 1
-        ]
         sign = 1 if self.action is Action.ALLOW else -1
-        weighed.sort(key=lambda each: sign * each[0])
+        seen = [(*then, ball) for then, ball in zip(self.then, self.balls, strict=False) if then[1] > 1]
+        seen.sort(key=lambda each: sign * each[0])
         evidence = [
             Evidence(
-                tuple([self.names[at] for at in ball.shared_with(self.context)]), calls, failed, weight, short
+                tuple([self.names[at] for at in ball.shared_with(self.context)]),
+                calls - 1,
+                failed,
+                mean,
+                short,
             )
-            for weight, calls, failed, short, ball in (weighed[:3] + weighed[3:][-1:])
+            for mean, calls, failed, short, ball in (seen[:3] + seen[3:][-1:])
         ]
-        probe = self.action is not Action.ALLOW and max(self.rewards.values()) == self.rewards[Action.ALLOW]
-        return Explanation(self.rewards, tuple(evidence), _PROBE if probe else None)
+        rewards = {
+            action: self.ringing + if_wanted + self.suspicion * (if_spam - if_wanted)
+            for action, (if_spam, if_wanted) in self.gains.items()
+        }
+        note = None
+        if self.action is not Action.ALLOW:
+            exploring = max(rewards.values()) == rewards[Action.ALLOW]
+            note = _STRANGER if self.charged_as_stranger else _EXPLORING if exploring else None
+        return Explanation(rewards, tuple(evidence), note)
 
     def anchors(self) -> list[Context]:
-        narrow = sorted([ball for ball in self.balls if not ball.radius], key=_mean, reverse=True)
-        return [ball.centre for ball in narrow[:2] if 2 * ball.mean >= narrow[0].mean > 0]
+        narrow = sorted([ball for ball in self.balls if not ball.radius], key=lambda ball: -ball.means[SPAM])
+        return [ball.centre for ball in narrow[:2] if 2 * ball.means[SPAM] >= narrow[0].means[SPAM] > 0]

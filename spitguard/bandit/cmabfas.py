@@ -132,8 +132,10 @@ class Cmabfas(Policy):
     def count(self, context: Context, now: float) -> None:
         self._rounds += 1
 
-    def forget(self, before: float) -> None:
+    def forget(self, before: float, latest: float = math.inf) -> None:
         for arm, cover in self.covers.items():
+            for ball in cover.balls:
+                ball.at = min(ball.at, latest)
             kept = [ball for ball in cover.balls if ball.at >= before or ball.parent is None]
             self.covers[arm] = ZoomCover(len(self._names), kept)
 

@@ -1,45 +1,62 @@
-"""What the default learner is told about the fields, and the figures of each of its parts."""
+"""The default learner's figures. docs/learner.md says what each is for, and docs/results.md its worth."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from spitguard.bandit.balls import View
-from spitguard.bandit.policy import Context
 
+class View(NamedTuple):
+    """A few fields that are looked at together. Each set of values seen in them is a ball of radius 0."""
 
-class CallerPrior(NamedTuple):
-    """What is known of a caller besides the balls."""
-
-    history: int
-    """Which kind of calling history they have. 0 is a first call."""
-    power: float
-    """How much their short call counts, beside a stranger's: less, as one person's calls are alike."""
-    robocall: float
-    """The chance that a wanted call like this is a recording, such as a pharmacy's reminder."""
+    fields: tuple[str, ...]
+    """A call has no such ball unless it has a value in the first."""
+    variance: float
+    """How much such a ball is expected to say about its calls."""
+    rated: bool = False
+    """Whether the rate of its calls counts too."""
+    bursts: bool = False
+    """Whether a new caller in such a ball is suspect while the ball is young."""
 
 
 @dataclass(frozen=True)
 class Design:
     views: tuple[View, ...]
-    """The first is the caller's own, which keeps their record and takes a person's label."""
-    caller_prior: Callable[[Context], CallerPrior]
-    histories: tuple[str, ...]
+    """The first is the caller's own."""
+    history_field: str
+    """Says how the caller has called before."""
+    first_calls: frozenset[str | None]
+    repeat_calls: frozenset[str]
+    """Its values for a stranger, and for one who keeps to the same lines."""
+
+    # The estimator
+    priors: tuple[float, float, float, float] = (-6.25, -41.0, -2.3, -3.3)
+    """Where the score of each question starts."""
+    shared_variance: float = 0.8
+    novelty: float = 0.6
+    burst: float = 2.2
+    repeat: float = -14.0
+    vouched: float = -20.0
+    quiet_calls: float = 225
+    quiet_days: float = 0.45
+    young_calls: float = 9000
     radii: tuple[int, ...] = (3, 6)
-    wide_variance: float = 15.0
-    surprise: float = 0.2
-    """A call that turns out this much likelier to be spam than was thought grows wide balls."""
-    prior_score: float = -0.9
-    burst: float = 4.3
-    """Added to a first call's score for each young ball that has just had another call."""
-    caution: float = 0.7
-    """Taken off the score while no test has been failed at this site."""
-    probe: float = 3.0
-    """The caller's record, or until then any ball's talk_llr, at which a call is tested to find out."""
-    optimism: float = 0.9
-    """How readily the cheaper test is tried on spam that is not known to pass it."""
-    caller_llr: float = 0.3
-    """How far a caller's own record moves the score. Only one who has failed a test is harmed by it."""
-    crowd: float = 1 / 8
-    """No wide ball is grown that would hold more than this share of the latest calls that rang."""
-    learns_outcomes: bool = True
+    wide_variance: float = 4.5
+    surprise: float = 0.13
+    crowd: float = 0.125
+    memory_days: float = 280
+    drift: float = 0.0003
+
+    # The likelihood of an outcome
+    brevity: float = 6.3
+    machine_brevity: float = 3.2
+    prior_calls: float = 500
+    most_ratio: float = 100.0
+    temper: float = 0.3
+    outweighing_failures: float = 40
+
+    # Exploration
+    first_outcomes: int = 3
+    optimism: float = 0.5
+    optimism_tests: float = 73
+    caution: float = 1.0
+    jitter: float = 0.045
+    cheapest_first: float = 0.8

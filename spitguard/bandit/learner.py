@@ -1,146 +1,73 @@
-"""The default policy: balls whose Gaussian offsets add up to the chance that a call is spam.
+"""The default policy. It joins the balls, the estimator, the likelihood, the utility and exploration.
 
 docs/learner.md gives the model and its reasons.
 """
 
 import sys
 from collections.abc import Mapping, Sequence
-from math import copysign, erfc, exp, log, sqrt
-from operator import attrgetter
+from math import inf, sqrt
 from typing import Any
 
 from spitguard.bandit.actions import DTMF_TESTS, TESTS
-from spitguard.bandit.balls import Cover
+from spitguard.bandit.ball import Ball
 from spitguard.bandit.choice import BallChoice
+from spitguard.bandit.cover import Cover
 from spitguard.bandit.design import Design
-from spitguard.bandit.dtmf import (
-    DENSITY,
-    HALF_ROOT,
-    UNSURPRISING,
-    dtmf_score,
-    fade_dtmf,
-    pass_chance,
-    update_dtmf,
-)
-from spitguard.bandit.outcome_model import OutcomeModel
-from spitguard.bandit.policy import (
-    Action,
-    BallView,
-    Choice,
-    Context,
-    Outcome,
-    Policy,
-    Schema,
-    busiest,
-)
+from spitguard.bandit.estimator import KEYS, LIVE, MACHINE, SPAM, believe, normal_cdf, pull, update
+from spitguard.bandit.exploration import Exploration
+from spitguard.bandit.likelihood import ByKind, Likelihood, cells_of
+from spitguard.bandit.policy import Action, BallView, Choice, Context, Outcome, Policy, Schema, busiest
 from spitguard.bandit.reward import Reward
+from spitguard.bandit.utility import Prices, Utility
 
-_ALLOW = Action.ALLOW
-_ROBOCALL_LOSS = 1.0
-"""What a lost robocall costs beyond its talk time, as a share of `Reward.stopped`."""
-_ROBOCALLS_FAIL, _LIKELY_ROBOCALL = 0.7, 0.1
-_BALL_DRIFT, _RATE_DRIFT, _MOST_VARIANCE = 0.001, 0.01, 1.5
-_SURE, _PROVEN = 0.75, 3
-_PROBES_A_CALL, _MOST_PROBES = 1 / 800, 3.0
-_LABEL_RATIO, _LABEL_SCORE = 20.0, 3.5
-_MOST_CALLER_LLR, _LEAST_TALK_LLR = 4.0, -1.0
-_FOUNDING_CALLS = 8
-"""How many calls must have gone as people's do, before a new sender is news."""
-_SAVED = ("failures", "probes", "peak", "founding")
-_PEAK_FADE, _NEAR_PEAK = 0.97, 0.7
-
-
-_talk_llr = attrgetter("talk_llr")
-_summary = attrgetter("mean", "calls", "failed", "short")
+_REFUSED = ByKind(0.01, 0.01, 0.01, 0.01, 0.7)
+_LABEL_RATIO = 1000.0
+_SHORT = 2.0
+"""A call whose course is so many times likelier of spam is called short."""
 
 
 class BallLearner(Policy):
     def __init__(
-        self, schema: Schema, reward: Reward, design: Design, tests: Sequence[Action] = tuple(TESTS)
+        self, schema: Schema, reward: Reward, design: Design, prices: Prices, seed: int | None = None
     ) -> None:
-        """The first of `tests` is the cheapest."""
         self._names, self._design = schema.names, design
-        self._stopped, self._costs = reward.stopped, {test: reward.cost(test) for test in tests}
-        self._cover = Cover(schema, design.views, design.histories)
-        self._outcomes = OutcomeModel(reward.stopped, tests)
-        self._base = design.prior_score * sqrt(1 + sum(view.variance for view in design.views))
-        self._failures = 0.0
-        """Failed tests, less what people's own failures would account for."""
-        self._probes, self._peak = 2.0, 0.0
-        self._founding = _FOUNDING_CALLS
-        self._lead = design.views[0].places[0]
+        self._cover, self._likelihood = Cover(schema, design), Likelihood(design, reward.stopped / 2)
+        self._utility, self._exploration = (
+            Utility(reward, prices, self._likelihood),
+            Exploration(design, seed),
+        )
+        self._caller = schema.names.index(design.views[0].fields[0])
 
     def decide(self, context: Context, now: float) -> Choice:
         return self.decide_among(context, now, DTMF_TESTS)
 
     def decide_among(self, context: Context, now: float, tests: Sequence[Action]) -> Choice:
-        choice = self._assess(context, now, tests)
-        if choice.action is _ALLOW:
-            if choice.caller_prior.robocall < _LIKELY_ROBOCALL and self._probing(choice):
-                choice.action = tests[0]
-            else:
-                self._cover.rang.append(context)
+        choice, priors, utility = self._place(context, now, counted=True), self._design.priors, self._utility
+        offsets, stranger = choice.offsets, not (choice.own and choice.own.passed)
+        score, _, chance = spam = believe(offsets, SPAM, priors[SPAM])
+        threshold, choice.gains = utility.at_best(tests, stranger)
+        if not self._exploration.is_far_below(score, threshold):
+            machine, keys, live = (believe(offsets, one, priors[one]) for one in (MACHINE, KEYS, LIVE))
+            # Sure spam is taken for a simple robot until it proves more, so the cheapest test is tried first.
+            hopeful = normal_cdf(keys[0] - self._design.cheapest_first * chance * chance)
+            choice.gains = gains = utility.gains(tests, machine[2], hopeful, live[2], stranger)
+            choice.action, choice.probability = self._exploration.choose(
+                spam, gains, self._cover.clock, self._likelihood.outcomes
+            )
+            choice.charged_as_stranger = stranger and utility.prices.stranger > 0
+        if choice.action is Action.ALLOW:
+            self._cover.note_rang(context)
+        choice.suspicion, choice.ringing = chance, utility.of_ringing(chance)
+        choice.then = [(ball.means[SPAM], ball.calls, ball.failed, ball.short) for ball in choice.balls]
         return choice
 
     def recall(self, context: Context, now: float) -> BallChoice:
-        return self._assess(context, None, ())
+        choice = self._place(context, now, counted=False)
+        _, _, choice.suspicion = believe(choice.offsets, SPAM, self._design.priors[SPAM])
+        return choice
 
     def count(self, context: Context, now: float) -> None:
-        self._cover.visit(context, 0, now)
-
-    def forget(self, before: float) -> None:
-        self._cover.forget(before)
-
-    def _assess(self, context: Context, at: float | None, tests: Sequence[Action]) -> BallChoice:
-        """The action that is expected to pay best. The call is counted if it has a time."""
-        design, outcomes, stopped = self._design, self._outcomes, self._stopped
-        caller_prior = design.caller_prior(context)
-        balls, rates, bursting = self._cover.visit(context, caller_prior.history, at)
-        unproven = 0.7 / (0.7 + self._failures)
-        bonus = 0.0 if caller_prior.history else design.burst * len(bursting) * (1 - unproven)
-        mean, variance = self._base + bonus, 1.0
-        for ball in (offsets := balls + rates):
-            mean += ball.mean
-            variance += ball.variance
-        score = mean / sqrt(variance) - design.caution * unproven
-        own = balls[0] if context[self._lead] else None
-        if own and (own.caller_llr < 0 or own.failed or own.failed_elsewhere):
-            score += design.caller_llr * own.caller_llr
-        spam = 0.5 * erfc(-score * HALF_ROOT)
-
-        # What each test gains over letting the call ring. Stopping a wanted caller earns nothing.
-        robocall, saved = caller_prior.robocall, spam * (stopped - outcomes.spam_talk)
-        people_talk = (1 - spam) * (1 - robocall) * outcomes.people_talk
-        robocall_loss = (1 - spam) * robocall * (outcomes.spam_talk + _ROBOCALL_LOSS * stopped)
-        dtmf, dtmf_spread = dtmf_score(offsets) if spam > 0.1 else (0.0, 1.0)
-        hope = design.optimism * (1 - 1 / dtmf_spread) * spam * spam
-        passes = pass_chance(dtmf - hope)
-        ring = people_talk + (spam + (1 - spam) * robocall) * outcomes.spam_talk
-        rewards, action = {_ALLOW: ring}, _ALLOW
-        for test in tests:
-            gain = (
-                saved * (1 - outcomes.spam_passes.get(test, passes))
-                - people_talk * outcomes.people_fail[test]
-            )
-            rewards[test] = ring + gain - robocall_loss - self._costs[test]
-            if rewards[test] > rewards[action]:
-                action = test
-        then = list(map(_summary, balls))
-        return BallChoice(
-            action,
-            spam,
-            own,
-            balls,
-            rates,
-            bursting,
-            bonus,
-            caller_prior,
-            context,
-            self._names,
-            rewards,
-            then,
-            at is None,
-        )
+        self._cover.visit(context, now, counted=True)
 
     def learn(
         self,
@@ -152,87 +79,54 @@ class BallLearner(Policy):
         weight: float = 1.0,
     ) -> None:
         choice = choice if isinstance(choice, BallChoice) else self.recall(context, now)
-        outcomes, robocall = self._outcomes, choice.caller_prior.robocall
-        if_spam = if_robocall = if_person = 1.0
-        place, test = -1, None
-        if outcome.passed is not False:
-            if_spam, if_robocall, place = outcomes.weigh(outcome)
-            power = choice.caller_prior.power
-            if 0 <= place < outcomes.shortest_usual and not choice.remote:
-                for ball in choice.balls:
-                    ball.short += 1
-            if self._failures < _PROVEN:
-                talk_llr = log(if_spam) * sqrt(power)
-                for ball in choice.balls:
-                    ball.talk_llr = (
-                        min(ball.talk_llr, 0.0)
-                        if outcome.passed
-                        else max(ball.talk_llr + talk_llr, _LEAST_TALK_LLR)
-                    )
-            if power != 1:
-                if if_spam < 1:
-                    power = sqrt(power)
-                elif power < 0.5 and choice.own and choice.own.caller_llr == _MOST_CALLER_LLR:
-                    power = 0.0  # a repeat caller is known to be brief, and only a test can tell more
-                if_spam, if_robocall = if_spam**power, if_robocall**power
-        dtmf = None
-        if action in self._costs and outcome.passed is not None:
-            test, robocall = action, robocall * _ROBOCALLS_FAIL
-            if test in outcomes.spam_passes:
-                passes = outcomes.spam_passes[test]
-            else:
-                dtmf = dtmf_score(choice.balls + choice.rates)
-                passes = pass_chance(dtmf[0])
-            if outcome.passed:
-                if_spam, if_robocall, if_person = if_spam * passes, 0.0, 1 - outcomes.people_fail[test]
-                self._failures = max(0.0, self._failures - 0.2 * weight)
-            else:
-                if_spam, if_person = 1 - passes, outcomes.people_fail[test]
-                self._failures = min(self._failures + weight, 100.0)
-                self._probes = min(self._probes + weight, _MOST_PROBES)
-                for ball in choice.balls:
-                    ball.failed += not choice.remote
-                    ball.failed_elsewhere += choice.remote
-                if not dtmf:
-                    fade_dtmf(choice.balls + choice.rates)
-        ratio = if_spam / (robocall * if_robocall + (1 - robocall) * if_person)
-        spam = self._update(choice, ratio**weight, now)
-        if self._founding:
-            self._founding -= ratio < 0.5
-            self._cover.founded = self._cover.clock
-        if dtmf:
-            update_dtmf(choice.balls + choice.rates, *dtmf, bool(outcome.passed), spam * weight)
-        if self._design.learns_outcomes:
-            sure = spam > _SURE and self._failures > _PROVEN
-            outcomes.note(outcome, test, place, (1 - spam) * weight, spam * weight * sure)
-        if outcome.passed is False and (outcome.wanted or 0) > 0.9:
-            self._condemn_or_clear(choice, False, weight, now)
+        if not choice.counted:
+            self._cover.keep(choice.balls, now)
+        known, test = self._likelihood, action if action in TESTS and outcome.passed is not None else None
+        refused = test is not None and not TESTS[test].digits and outcome.unwanted
+        of_test = _REFUSED if refused else known.of_test(test, outcome) if test else None
+        cells = () if refused or outcome.passed is False else cells_of(outcome)
+        of_machine, of_spam = known.of_course(cells)
+        # One caller's calls are alike, so each says less than a stranger's would.
+        power = (choice.own.calls or 1) ** -self._design.temper if choice.own else 1.0
+        shares = self._update(choice, of_test, of_machine**power, of_spam**power, weight, now)
+        known.note(test, outcome, cells, shares)
+        if not choice.remote:
+            self._tally(choice, test, outcome, of_spam > _SHORT)
 
-    def teach(self, context: Context, spam: bool, now: float, weight: float = 1.0) -> None:
-        self._condemn_or_clear(self.recall(context, now), spam, weight, now)
+    def teach(self, context: Context, spam: bool, now: float, weight: float = 1.0) -> Any:
+        """Only means move, so that `unteach` can move them back."""
+        choice = self.recall(context, now)
+        self._cover.keep(choice.balls, now)
+        belief = believe(choice.offsets, SPAM, self._design.priors[SPAM])
+        shift = weight * pull(belief, _LABEL_RATIO if spam else 1 / _LABEL_RATIO)
+        for one in choice.offsets:
+            one.means[SPAM] += shift * one.variances[SPAM]
+        return [[one.serial, shift * one.variances[SPAM]] for one in choice.offsets]
+
+    def unteach(self, receipt: Any) -> None:
+        moved = dict(receipt)
+        for one in (*self._cover, *self._cover.shared):
+            if one.serial in moved:
+                one.means[SPAM] -= moved[one.serial]
 
     def doubt(self, values: Mapping[int, frozenset[str]], now: float) -> None:
         for ball in self._cover.resting_on(values):
-            ball.variance = max(ball.variance, ball.prior)
+            ball.variances[SPAM] = max(ball.variances[SPAM], ball.prior)
+
+    def forget(self, before: float, latest: float = inf) -> None:
+        self._cover.forget(before, latest)
 
     def balls(self, most: int = sys.maxsize) -> list[BallView]:
         numbered = {ball: number for number, ball in enumerate(busiest(self._cover, most))}
         views = []
         for ball, number in numbered.items():
             centre, parent = dict(zip(ball.places, ball.centre, strict=True)), self._cover.parent(ball)
-            alone = 0.5 * erfc(-ball.mean / sqrt(1 + ball.prior) * HALF_ROOT)
-            whole = tuple(map(centre.get, range(len(self._names))))
-            views.append(
-                BallView(
-                    number,
-                    numbered.get(parent) if parent else None,
-                    whole,
-                    ball.radius,
-                    ball.calls,
-                    ball.failed,
-                    alone,
-                )
+            whole, above = (
+                tuple(map(centre.get, range(len(self._names)))),
+                numbered.get(parent) if parent else None,
             )
+            alone = normal_cdf(ball.means[SPAM] / sqrt(1 + ball.prior))
+            views.append(BallView(number, above, whole, ball.radius, ball.calls, ball.failed, alone))
         return views
 
     @property
@@ -240,73 +134,71 @@ class BallLearner(Policy):
         return len(self._cover)
 
     def dump(self) -> dict[str, Any]:
-        parts = {"cover": self._cover.dump(), "outcomes": self._outcomes.dump()}
-        return parts | {name: getattr(self, f"_{name}") for name in _SAVED}
+        parts = {"cover": self._cover.dump(), "likelihood": self._likelihood.dump()}
+        return parts | {"tests_run": self._exploration.tests_run}
 
     def restore(self, state: dict[str, Any]) -> None:
         self._cover.restore(state["cover"])
-        self._outcomes.restore(state["outcomes"])
-        for name in _SAVED:
-            setattr(self, f"_{name}", state[name])
+        self._likelihood.restore(state["likelihood"])
+        self._exploration.begin(state["tests_run"])
 
-    def _probing(self, choice: BallChoice) -> bool:
-        """Whether to spend one of the few tests that finding out may cost a site's callers."""
-        balls, own, spam = choice.balls, choice.own, choice.suspicion
-        if self._probes < _MOST_PROBES:
-            self._probes += _PROBES_A_CALL
-        talk_llr = own.caller_llr if own else 0.0
-        if self._failures < _PROVEN:
-            # A hasty ball may hold people too, so only the most suspicious of the latest calls are tried.
-            self._peak = max(spam, _PEAK_FADE * self._peak)
-            if spam >= _NEAR_PEAK * self._peak:
-                talk_llr = max([talk_llr, *map(_talk_llr, balls)])
-        if self._probes < 1 or talk_llr < self._design.probe:
-            return False
-        self._probes -= 1
-        return True
+    def _place(self, context: Context, now: float, counted: bool) -> BallChoice:
+        balls, shared = self._cover.visit(context, now, counted)
+        own = balls[0] if context[self._caller] else None
+        return BallChoice(Action.ALLOW, 0.0, own, balls, balls + shared, context, self._names, counted)
 
-    def _update(self, choice: BallChoice, ratio: float, now: float) -> float:
-        """Match the moments of the posterior, given a likelihood ratio for spam. Returns its chance."""
-        if choice.recalled:
-            self._cover.keep(choice.balls, now)
-        if own := choice.own:
-            record = own.caller_llr + log(ratio)
-            own.caller_llr = record if abs(record) < _MOST_CALLER_LLR else copysign(_MOST_CALLER_LLR, record)
-        mean, variance = self._base + choice.bonus, 1.0
-        for ball in choice.balls + choice.rates:
-            mean += ball.mean
-            variance += ball.variance
-        spread = sqrt(variance)
-        score = mean / spread
-        before = 0.5 * erfc(-score * HALF_ROOT)
-        evidence = before * ratio + 1 - before
-        after = before * ratio / evidence
-        if -UNSURPRISING < after - before < UNSURPRISING:
-            return after
-        pull = (ratio - 1) * DENSITY * exp(-0.5 * score * score) / evidence
-        shift, shrink = pull / spread, pull * (pull + score) / variance
-        for offsets, drift in ((choice.balls, _BALL_DRIFT), (choice.rates, _RATE_DRIFT)):
-            for ball in offsets:
-                doubt, prior = ball.variance, ball.prior
-                ball.mean += doubt * shift
-                doubt += drift * prior - doubt * doubt * shrink
-                ball.variance = doubt if doubt < _MOST_VARIANCE * prior else _MOST_VARIANCE * prior
-        if after - before > self._design.surprise:
-            design = self._design
-            for grown in self._cover.grow(
-                choice.context, design.radii, design.wide_variance, design.crowd, now
-            ):
-                grown.calls = int(not choice.remote)
-                grown.mean = grown.variance * shift
-        return after
+    def _update(
+        self,
+        choice: BallChoice,
+        of_test: ByKind | None,
+        if_machine: float,
+        if_spam: float,
+        weight: float,
+        now: float,
+    ) -> tuple[float, float, float]:
+        """Each question learns from the likelihood of yes over that of no. Gives whose call it now seems."""
+        offsets, design, if_person = choice.offsets, self._design, 1.0
+        _, _, spam = of_spam = believe(offsets, SPAM, design.priors[SPAM])
+        _, _, machine = of_machine = believe(offsets, MACHINE, design.priors[MACHINE])
+        if of_test:
+            if_person, if_machine = of_test.person, if_machine * of_test.machine
+        if_wanted = if_person + machine * (if_machine - if_person)
+        if of_test:
+            if_spam *= self._update_abilities(
+                offsets, of_test, (1 - spam) * if_wanted / max(if_spam * spam, 1e-12), weight
+            )
+        unwanted, rest = spam * if_spam, 1 - spam
+        ratio = (unwanted + rest * if_machine) / (unwanted + rest * if_person)
+        update(offsets, MACHINE, of_machine, ratio**weight, design.drift)
+        # Spam may talk as long as people do, so where tests have failed, talk alone says less.
+        ratio, outweighed_by = (
+            (if_spam / if_wanted) ** weight,
+            inf if of_test else design.outweighing_failures,
+        )
+        surprise = update(offsets, SPAM, of_spam, ratio, design.drift, outweighed_by)
+        for grown in self._cover.grow(choice.context, now) if surprise > design.surprise else ():
+            grown.means[SPAM], grown.calls = grown.prior * pull(of_spam, ratio), int(not choice.remote)
+        scale = weight / (unwanted + rest * if_wanted)
+        return rest * (1 - machine) * if_person * scale, rest * machine * if_machine * scale, unwanted * scale
 
-    def _condemn_or_clear(self, choice: BallChoice, spam: bool, weight: float, now: float) -> None:
-        """A label moves all of a call's balls as a test would, and the caller's own as far as it takes."""
-        sign = 1 if spam else -1
-        self._update(choice, _LABEL_RATIO ** (sign * weight), now)
-        if own := choice.own:
-            own.caller_llr += weight * (sign * _MOST_CALLER_LLR - own.caller_llr)
-            offsets = choice.balls + choice.rates
-            spread = sqrt(1 + sum(ball.variance for ball in offsets))
-            short_of = _LABEL_SCORE * spread - sign * (self._base + sum(ball.mean for ball in offsets))
-            own.mean += sign * weight * max(short_of, 0.0)
+    def _update_abilities(self, offsets: list[Ball], of_test: ByKind, wanted: float, weight: float) -> float:
+        """Gives the likelihood of a test's result if it was spam. `wanted` is that of the rest, to scale."""
+        design, (_, _, robot, key_robot, agent) = self._design, of_test
+        _, _, keys = of_keys = believe(offsets, KEYS, design.priors[KEYS])
+        _, _, live = of_live = believe(offsets, LIVE, design.priors[LIVE])
+        keyed, keyless = key_robot + live * (agent - key_robot), wanted + (1 - keys) * robot
+        update(offsets, KEYS, of_keys, ((wanted + keyed) / (wanted + robot)) ** weight, design.drift)
+        ratio = (keyless + keys * agent) / (keyless + keys * key_robot)
+        update(offsets, LIVE, of_live, ratio**weight, design.drift)
+        return robot + keys * (keyed - robot)
+
+    def _tally(self, choice: BallChoice, test: Action | None, outcome: Outcome, short: bool) -> None:
+        if test or choice.action is not Action.ALLOW:
+            self._exploration.note_test(was_run=test is not None)
+        if test and choice.own:
+            choice.own.vouched = (outcome.wanted or 0.0) > 0.5 and not outcome.unwanted
+            choice.own.passed = choice.own.vouched or (bool(outcome.passed) and not outcome.unwanted)
+        if short or outcome.passed is False:
+            for ball in choice.offsets:
+                ball.short += short
+                ball.failed += outcome.passed is False

@@ -178,8 +178,8 @@ class Policy(ABC):
         """Count a call as `decide` does, for one that was decided before a restart."""
         return
 
-    def forget(self, before: float) -> None:
-        """Drop whatever holds a value of a call from before that time."""
+    def forget(self, before: float, latest: float = math.inf) -> None:
+        """Drop whatever holds a value of a call from before that time, and date nothing after `latest`."""
         return
 
     def teach(self, context: Context, spam: bool, now: float, weight: float = 1.0) -> Any:

@@ -4,11 +4,6 @@ from typing import Any
 
 FIELDS = """number prefix name attestation signer origination locality history address network domain
     user_agent header_order codecs call_id_shape sdp_shape""".split()  # noqa: SIM905
-_BALL = "mean variance dtmf dtmf_variance talk_llr caller_llr calls failed short seen born".split()  # noqa: SIM905
-_HISTORIES = ["first call", "redial", "same line", "regular", "other lines", "many lines", "rapid", "unknown"]
-_RATES = [f"{history}, {rate}" for history in _HISTORIES for rate in ("new", "quiet", "steady", "quick")]
-_OUTCOMES = [f"{what} of {whom}" for what in ("talk", "answers", "ends") for whom in ("wanted", "spam")]
-_OUTCOMES += ["press_digit of people", "enter_code of people", "enter_code of spam"]
 _ZOOM_BALL = ["id", "parent", "centre", "level", "calls", "failed", "count", "total"]
 _CALLER = ["last_at", "last_call", "hurried", "new_lines", "known_lines", "lines"]
 
@@ -26,24 +21,22 @@ def by_name(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _balls(state: dict[str, Any], callers: dict[str, Any], latest: float) -> dict[str, Any]:
-    def dated(centre: list[Any], row: list[float]) -> list[Any]:
-        return [centre, *row, callers.get(centre[0], [latest])[0]]
+    """It was another model, so only each narrow ball's score for spam carries over, as an outline.
 
-    cover = state["cover"]
+    The log teaches the rest. What `replay` taught is in no log, and lives on in that outline.
+    """
     views = {
-        " ".join(FIELDS[int(place)] for place in places.strip("(,)").split(",")): {
-            "balls": [dated(centre, row) for centre, *row in view["balls"]],
-            "rates": {name: [[], *row, latest] for name, row in zip(_RATES, view["paces"], strict=False)},
-        }
-        for places, view in cover["views"].items()
+        " ".join(FIELDS[int(place)] for place in places.strip("(,)").split(",")): [
+            [centre, mean, callers.get(centre[0], [latest])[0]] for centre, mean, *_ in view["balls"]
+        ]
+        for places, view in state["cover"]["views"].items()
     }
-    wide = [[radius, prior, dated(centre, row)] for centre, radius, prior, *row in cover["wide"]]
-    clocks = dict(zip(("clock", "founded"), cover["clock"], strict=True))
-    outcomes = dict(zip(_OUTCOMES, state["habits"]["counts"], strict=True))
-    return dict(zip(("failures", "probes", "peak", "founding"), state["outset"], strict=True)) | {
-        "cover": clocks
-        | {"fields": FIELDS, "columns": ["centre", *_BALL, "at"], "views": views, "wide": wide},
-        "outcomes": {"counts": outcomes, "noted": state["habits"]["noted"]},
+    cover = {"fields": FIELDS, "columns": ["centre", "spam mean", "at"], "views": views}
+    return {
+        "cover": cover | {"clock": 0, "serial": 0, "shared": {}, "wide": []},
+        "likelihood": {"counts": {}, "outcomes": state["habits"]["noted"]},
+        "tests_run": 0,
+        "outline": True,
     }
 
 

@@ -45,7 +45,7 @@ class Gatekeeper:
 
     def __init__(self, settings: Settings | None = None, policy: Policy | None = None) -> None:
         self.settings = settings = settings or Settings()
-        self.policy = make_policy(settings.policy, settings.reward) if policy is None else policy
+        self.policy = make_policy(settings.policy, settings) if policy is None else policy
         chosen = tuple(test for test in TESTS if test in (settings.tests or ()))
         self._tests = {False: chosen or DTMF_TESTS, True: chosen or tuple(TESTS)}
         self._idle_policies: dict[str, Policy] = {}
@@ -228,7 +228,7 @@ class Gatekeeper:
         What is dated after `latest`, by a clock that was ahead, is brought back to then, and so ages too.
         """
         for policy in self._policies.values():
-            policy.forget(before)
+            policy.forget(before, latest)
         self._history.forget(before, latest)
         self._campaigns.forget(before, latest)
         self._sorter.forget(before, latest)
@@ -256,7 +256,7 @@ class Gatekeeper:
         }
 
     def restore(self, state: dict[str, Any]) -> bool:
-        """Take up what `dump` gave, in any release. False if it has nothing for the policy in use."""
+        """Take up what `dump` gave, in any release. False if the policy in use should be taught again."""
         state = state if "format" in state else format_1.by_name(state)
         self._history.restore(state["history"])
         self._rules.restore(state["rules"])
@@ -273,7 +273,7 @@ class Gatekeeper:
 
     def _restore_policy(self, name: str, state: dict[str, Any]) -> bool:
         in_use = name == self.settings.policy
-        policy = self.policy if in_use else make_policy(name, self.settings.reward)
+        policy = self.policy if in_use else make_policy(name, self.settings)
         untouched = policy.dump()
         try:
             policy.restore(state["policies"][name])
@@ -282,7 +282,7 @@ class Gatekeeper:
             return False
         if not in_use:
             self._idle_policies[name] = policy
-        return True
+        return not state["policies"][name].get("outline")
 
     def _decide(
         self, call: IncomingCall, request: Hashable, now: float | None, any_test: bool = False

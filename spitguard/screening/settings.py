@@ -16,6 +16,7 @@ from pydantic import (
 
 from spitguard.bandit.actions import TESTS, Action
 from spitguard.bandit.reward import Reward
+from spitguard.bandit.utility import Strictness
 from spitguard.screening import lists, numbers
 from spitguard.strict import StrictModel
 
@@ -97,6 +98,11 @@ class Settings(StrictModel):
     )
     redress_location: Literal["RLN", "RPN"] = Field(
         "RLN", description="Who blocked, for 603+: RLN for the callee's provider, RPN for a private network."
+    )
+    strictness: Strictness = Field(
+        "balanced",
+        description="`relaxed` tests only on strong suspicion, and `strict` tests every stranger until they "
+        "have passed once.",
     )
     tests: list[Annotated[str, _one_of(*TESTS)]] | None = Field(
         None,

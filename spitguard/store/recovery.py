@@ -24,7 +24,7 @@ RELEARNED_CALLS = 20_000
 _UNREADABLE = ValueError, LookupError, TypeError
 _Step = tuple[float, Callable[[], None]]
 _LOGGED = f"""SELECT n, id, at, caller, callee, layout, context, rule ISNULL OR rule IN {OVERRULING},
-    action, verdict, marked_at, answered, passed, talk_seconds, ended_by, unwanted
+    action, verdict, marked_at, answered, passed, talk_seconds, ended_by, unwanted, wanted
     FROM calls JOIN details USING (n)"""
 
 
@@ -106,7 +106,7 @@ class _CatchingUp:
             where, after = "n > ?1", max(after, self.call)
         for row in self.db.execute(f"{_LOGGED} WHERE {where}", (after,)):
             n, name, at, caller, callee, layout, fields, by_learner, action, verdict, marked_at = row[:11]
-            answered, passed, talk, ended_by, unwanted = row[11:]
+            answered, passed, talk, ended_by, unwanted, wanted = row[11:]
             gate = self.gate if n > self.call else self.policy_only
             assert gate
             with suppress(*_UNREADABLE):
@@ -115,7 +115,7 @@ class _CatchingUp:
                     yield at, partial(gate.recount, context, caller, callee, at)
                 if self.policy_only and by_learner and answered is not None and (name, False) not in taught:
                     passed = None if passed is None else bool(passed)
-                    outcome = Outcome(passed, bool(answered), talk, ended_by, bool(unwanted))
+                    outcome = Outcome(passed, bool(answered), talk, ended_by, bool(unwanted), None, wanted)
                     taken = action_taken(Action(action), outcome)
                     lesson = Lesson(name, ended, context, taken, outcome, callee=callee, began=at)
                     yield ended, partial(gate.learn, lesson)

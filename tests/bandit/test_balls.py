@@ -5,8 +5,8 @@ from itertools import combinations
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spitguard import Outcome
-from spitguard.bandit import balls
+from spitguard import Outcome, Settings
+from spitguard.bandit import cover as covers
 from spitguard.bandit.cmabfas import Cmabfas
 from spitguard.bandit.hamming import BallIndex, distance
 from spitguard.bandit.reward import Reward
@@ -66,7 +66,7 @@ def test_cmabfas_balls_nest_keep_apart_and_count_each_call(traffic):
 
 @given(calls)
 def test_our_balls_nest_keep_apart_and_count_each_call(traffic):
-    views = play(make_policy("balls", Reward()), traffic).balls()
+    views = play(make_policy("balls", Settings(seed=1)), traffic).balls()
     for ball in views:
         assert 0 <= ball.failed <= ball.calls
         if ball.parent is not None:
@@ -80,9 +80,9 @@ def test_our_balls_nest_keep_apart_and_count_each_call(traffic):
 
 
 def test_pruning_bounds_the_balls_and_spares_a_verdict(monkeypatch):
-    monkeypatch.setattr(balls, "MAX_PER_VIEW", 50)
-    monkeypatch.setattr(balls, "MAX_WIDE", 5)
-    policy, marked = make_policy("balls", Reward()), ("marked",) * 16
+    monkeypatch.setattr(covers, "MAX_PER_VIEW", 50)
+    monkeypatch.setattr(covers, "MAX_WIDE", 5)
+    policy, marked = make_policy("balls", Settings(seed=1)), ("marked",) * 16
     policy.teach(marked, True, 0)
     play(policy, [((str(n),) * 16, n % 2) for n in range(600)])
     assert policy.size <= 50 * len(DESIGN.views) + 5

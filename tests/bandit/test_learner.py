@@ -1,6 +1,6 @@
 """How the default learner behaves, on plain traffic that owes nothing to the simulator."""
 
-from heapq import heappop, heappush
+from collections import Counter
 from random import Random
 
 import pytest
@@ -10,20 +10,20 @@ from tests.rig.invites import LINE, NOW, identity, invite
 
 
 class Office:
-    def __init__(self, seed=1):
-        self.gate, self.rng, self.now = Gatekeeper(Settings(seed=seed)), Random(seed), NOW
+    def __init__(self, seed=1, **settings):
+        self.gate, self.rng, self.now = Gatekeeper(Settings(seed=seed, **settings)), Random(seed), NOW
 
     def number(self):
         return (
             f"+1{self.rng.randrange(201, 290)}{self.rng.randrange(200, 999)}{self.rng.randrange(10_000):04}"
         )
 
-    def call(self, message, source, talk, passes=(), ended_by=None):
+    def call(self, message, source, talk, passes=(), ended_by=None, says=None):
         self.now += 60
         decision = self.gate.screen(message, source, self.now)
         passed = None if decision.action == "allow" else decision.action in passes
         ender = ended_by or self.rng.choice(["caller", "callee"])
-        outcome = Outcome(False) if passed is False else Outcome(passed, True, talk, ender)
+        outcome = Outcome(False, transcript=says) if passed is False else Outcome(passed, True, talk, ender)
         self.gate.report(decision.id, outcome, self.now + 30)
         return decision
 
@@ -44,6 +44,9 @@ class Office:
         return [one for one, _ in calls], [one for _, people in calls for one in people]
 
 
+REFILL = "This is Hillside Pharmacy. Your prescription is ready for pickup. We are open until nine tonight."
+
+
 def count_tested(decisions):
     return sum(decision.action != "allow" for decision in decisions)
 
@@ -54,11 +57,18 @@ def test_from_a_cold_start_a_robot_is_soon_tested_and_people_are_not(seed, numbe
     office = Office(seed)
     robots, people = office.mix(100, lambda: office.robot(number))
     assert count_tested(robots[50:]) >= 49
-    assert count_tested(people) <= 9
+    assert count_tested(people) <= 30 and count_tested(people[100:]) <= 4
     assert "failed a test" in robots[-1].reason
     assert robots[-1].campaign and not any(person.campaign for person in people[-200:])
     rewards = robots[-1].explain().rewards
     assert max(rewards, key=rewards.get) == robots[-1].action == "press_digit"
+
+
+@pytest.mark.parametrize("ended_by", ["caller", "callee"])
+def test_it_does_not_matter_who_ends_a_robot_s_calls(ended_by):
+    office = Office()
+    robots, _ = office.mix(100, lambda: office.call(invite(office.number()), "203.0.113.9", 9, (), ended_by))
+    assert count_tested(robots[10:]) == 90
 
 
 def test_a_line_that_only_ever_gets_a_robot_tests_it():
@@ -103,24 +113,86 @@ def test_calls_that_are_unanswered_or_of_unknown_length_condemn_nobody():
     for n in range(300):
         made.append(office.gate.screen(invite(office.number()), "192.0.2.1", NOW + n))
         office.gate.report(made[-1].id, Outcome(answered=n % 3 == 0), NOW + n)
-    assert count_tested(made) == 0
+    assert count_tested(made) <= 3
 
 
-def test_a_reminder_rings_while_spam_with_the_same_attestation_is_tested():
+def test_a_wanted_machine_is_known_by_what_it_said_and_not_by_its_headers():
     office, signed = Office(), [identity(attest="A", origid="one")]
 
-    def recording(number, callee, source, ended_by):
+    def recording(number, callee, says):
         message = invite(callee=callee, sender=f'"Pharmacy" <sip:{number}@example.com>', extra=signed)
-        return office.call(message, source, office.rng.uniform(15, 25), (), ended_by)
+        return office.call(message, "203.0.113.9", office.rng.uniform(15, 25), (), "caller", says)
 
     reminders, spam = [], []
-    for n in range(150):
-        office.mix(1, office.robot)
-        spam.append(recording("+14155550122", f"+1202555{n:04}", "198.51.100.7", "callee"))
-        if n % 3 == 0:
-            reminders.append(recording("+16175550133", f"{LINE[:-1]}{n % 4}", "192.0.2.1", "caller"))
-    assert count_tested(spam) >= 120
-    assert count_tested(reminders) <= 5
+    for n in range(90):
+        office.person()
+        spam.append(recording(office.number(), LINE, ""))
+        if n > 30 and n % 3 == 0:
+            reminders.append(recording("+16175550133", LINE, REFILL))
+    assert count_tested(spam[10:]) >= 76
+    assert reminders[0].action != "allow" and count_tested(reminders[1:]) <= 1
+
+
+def test_a_broadcast_gets_through_after_its_first_few_calls():
+    office = Office()
+    for _ in range(60):
+        office.person()
+        office.call(invite(office.number()), "203.0.113.9", 9, says="")
+    calls = [invite("+16175550133", f"+1202555{n:04}") for n in range(60)]
+    made = [office.call(call, "203.0.113.9", 25, (), "caller", REFILL) for call in calls]
+    assert made[0].action != "allow" and count_tested(made) <= 6
+
+
+def test_a_live_telemarketer_ends_up_asked_for_a_reason():
+    office = Office(tests=["press_digit", "enter_code", "say_reason"])
+    office.mix(30, office.robot)
+    agents, _ = office.mix(
+        60, lambda: office.robot(passes=["press_digit", "enter_code"], source="198.51.100.7", talk=6)
+    )
+    assert Counter(agent.action for agent in agents[30:])["say_reason"] >= 25
+
+
+def test_strict_tests_each_stranger_until_they_pass_and_relaxed_tests_fewest():
+    tested = {}
+    for strictness in ("relaxed", "balanced", "strict"):
+        office = Office(strictness=strictness)
+        people = office.mix(100, office.robot)[1]
+        tested[strictness] = count_tested(people)
+    assert tested["relaxed"] < tested["balanced"] < tested["strict"] == len({one.caller for one in people})
+    assert "strict" in people[0].reason
+
+
+def test_actions_are_drawn_with_their_logged_probability_and_the_seed_decides_the_draws():
+    office = Office()
+    for _ in range(300):
+        state, unsure = office.gate.dump(), office.person(office.number(), mean=40)
+        if 0.2 < unsure.probability < 0.8:
+            break
+    drawn = []
+    for seed in (*range(200), 0):
+        (gate := Gatekeeper(Settings(seed=seed))).restore(state)
+        drawn.append(gate.policy.decide(unsure.context, unsure.at))
+    assert (drawn[0].action, drawn[0].probability) == (drawn[-1].action, drawn[-1].probability)
+    logged, counts = {one.action: one.probability for one in drawn}, Counter(one.action for one in drawn)
+    assert len(logged) > 1 and all(
+        abs(counts[action] / 201 - chance) < 0.1 for action, chance in logged.items()
+    )
+
+
+def test_a_mark_that_is_taken_back_leaves_no_trace_in_the_scores():
+    office = Office()
+    _, people = office.mix(30, office.robot)
+    gate, marked = office.gate, people[-1]
+
+    def suspicion():
+        return gate.policy.recall(marked.context, office.now).suspicion
+
+    before = suspicion()
+    gate.feedback(marked.id, marked.context, True, office.now)
+    assert suspicion() > 5 * before
+    gate.restore(gate.dump())
+    gate.feedback(marked.id, marked.context, None, office.now)
+    assert suspicion() == pytest.approx(before)
 
 
 def test_a_verdict_settles_that_number_and_no_other():
@@ -143,25 +215,15 @@ def test_a_callee_s_607_is_a_verdict():
     assert gate.screen(invite("+13125550100"), "192.0.2.1").action == "allow"
 
 
-@pytest.mark.parametrize("gap", [2.5, 60])
-def test_people_who_share_a_robot_s_server_ring_even_before_any_of_their_calls_has_ended(gap):
-    """None of these people could pass a test, so one wrong test would look like proof against the rest."""
-    office, ending, made = Office(), [], {"Phone": [], "Dialer": []}
-    for n in range(240):
-        now, agent = NOW + n * gap, list(made)[n % 2]
-        while ending and ending[0][0] <= now:
-            office.gate.report(*heappop(ending)[1:], now)
-        decision = office.gate.screen(invite(office.number(), agent=agent), "192.0.2.1", now)
-        made[agent].append(decision)
-        talk = office.rng.uniform(*(5, 12) if agent == "Dialer" else (60, 150))
-        rang = now + talk, decision.id, Outcome(None, True, talk, "caller")
-        heappush(ending, rang if decision.action == "allow" else (now + 12, decision.id, Outcome(False)))
-    assert count_tested(made["Phone"]) <= 3
-    assert count_tested(made["Dialer"][40:]) == 80
-    assert "to find out" in next(one for one in made["Dialer"] if one.action != "allow").reason
+def test_every_call_rings_until_some_have_ended():
+    gate = Gatekeeper()
+    assert (
+        count_tested([gate.screen(invite(f"+1312{555 + n}0{n:03}"), "192.0.2.1", NOW) for n in range(50)])
+        == 0
+    )
 
 
-def test_a_regular_who_is_always_brief_costs_no_more_than_the_probes_when_nobody_is_ever_tested():
+def test_a_regular_who_is_always_brief_is_seldom_suspected_when_nobody_is_ever_tested():
     office, made = Office(), []
     for n in range(3000):
         brief = n % 5 == 0

@@ -15,8 +15,9 @@ SPEEDED_UP = {
     "screening.reward.stopped": 4,
     "screening.reward.press_digit_cost": 0.8,
     "screening.reward.enter_code_cost": 1.4,
+    "screening.strictness": "relaxed",
 }
-"""The reward's figures for calls that last a 25th as long as on a real line."""
+"""For SIPp's calls. They last a 25th as long as on a real line, and its people can pass no test."""
 
 
 def hooked(folder, port, **more):

@@ -10,10 +10,12 @@ from dataclasses import replace
 import pytest
 
 from spitguard import Action, Decision, Gatekeeper, Outcome, Settings
-from spitguard.bandit.balls import View
+from spitguard.bandit.actions import TESTS
+from spitguard.bandit.design import View
 from spitguard.bandit.learner import BallLearner
 from spitguard.bandit.policy import Schema
 from spitguard.bandit.reward import Reward
+from spitguard.bandit.utility import Prices
 from spitguard.screening import pending
 from spitguard.screening.decision import Lesson
 from spitguard.screening.fields import SCHEMA
@@ -62,15 +64,14 @@ def test_recalling_changes_nothing_and_neither_labels_nor_other_nodes_count_as_c
 
 def test_one_more_view_field_or_test_loses_nothing():
     gate = taught()
-    design = replace(DESIGN, views=(*DESIGN.views, View((len(SCHEMA.names),), 1.0)))
-    grown = BallLearner(Schema((*SCHEMA.names, "new")), Reward(), design, [*list(Action)[1:]])
+    design = replace(DESIGN, views=(*DESIGN.views, View(("new",), 1.0)))
+    grown = BallLearner(Schema((*SCHEMA.names, "new")), Reward(), design, Prices())
     grown.restore(saved(gate)["policies"]["balls"])
     assert [(ball.centre[:-1], ball.calls) for ball in grown.balls()] == [
         (ball.centre, ball.calls) for ball in gate.policy.balls()
     ]
-    assert len(
-        grown.decide_among(("x",) * (len(SCHEMA.names) + 1), NOW, list(Action)[1:]).explain().rewards
-    ) == len(Action)
+    choice = grown.decide_among(("x",) * (len(SCHEMA.names) + 1), NOW, list(TESTS))
+    assert choice.explain().rewards.keys() == {Action.ALLOW, *TESTS}
 
 
 def test_trying_another_policy_erases_nothing():
@@ -83,7 +84,7 @@ def test_trying_another_policy_erases_nothing():
 
 def test_another_model_s_state_is_left_to_be_relearned():
     state, gate = saved(taught()), Gatekeeper()
-    del state["policies"]["balls"]["outcomes"]
+    del state["policies"]["balls"]["likelihood"]
     assert not gate.restore(state)
     assert gate.policy.size == 0 and saved(gate)["history"] == state["history"]
 
@@ -115,8 +116,12 @@ json.dump([gate.dump(), balls, len(gate.campaigns())], sys.stdout)
     )
     state, balls, campaigns = json.loads(old.stdout)
     gate = Gatekeeper(Settings(policy=policy))
-    assert "format" not in state and gate.restore(state)
-    assert [[one.calls, one.suspicion] for one in gate.policy.balls()] == balls
+    assert "format" not in state and gate.restore(state) == (policy == "cmabfas")
+    if policy == "cmabfas":
+        assert [[one.calls, one.suspicion] for one in gate.policy.balls()] == balls
+    else:
+        made = [(gate.screen(invite, source, at).action, spam) for invite, source, at, spam in calls]
+        assert sum((action != "allow") == spam for action, spam in made) > 0.85 * len(made)
     assert len(gate.campaigns()) == campaigns
 
 

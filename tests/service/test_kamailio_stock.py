@@ -119,7 +119,7 @@ def test_607_never_reaches_the_caller(proxy, stock_reply_route):
             again = [
                 it.service.api("/screen", {"caller": one["caller"]}) for one in it.service.calls(ended=3)
             ]
-            assert [one["action"] != "allow" for one in again] == [True, False, True]
+            assert ["marked" in one["reason"] for one in again] == [True, False, True]
             it.service.process.kill()
 
 

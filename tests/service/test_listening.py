@@ -1,5 +1,7 @@
 """A tested call is listened to. Speech is a stand-in here, and the real thing in `test_real_speech.py`."""
 
+import asyncio
+
 import numpy as np
 import pytest
 
@@ -194,6 +196,14 @@ def test_digits_may_be_spoken_and_other_words_cost_no_try(quick_line, test, leng
     it.callee.expect("INVITE", seconds=0)
 
 
+def test_a_spoken_answer_that_cannot_be_heard_in_time_rings(quick_line):
+    it = answered(quick_line, speech=True)
+    it.speech.digits = lambda *_: asyncio.Event().wait()
+    it.caller.hear_digits(1)
+    it.caller.say(np.concatenate([silence(0.3), voice(500, 0.5)]))
+    it.callee.expect("INVITE", seconds=8)
+
+
 def test_a_caller_who_talks_over_the_prompt_is_not_asked_what_they_said(quick_line):
     it = answered(quick_line, speech=True)
     it.caller.say(np.concatenate([voice(500, 4), silence(1), voice(500, 0.5), silence(1)]))
@@ -229,7 +239,8 @@ def test_a_refusal_is_a_spam_label(quick_line):
     it.callee.press("2")
     it.callee.reply(it.callee.expect("BYE"))
     it.caller.reply(it.caller.expect("BYE"))
-    assert it.service.core.gate.screen(it.caller.dial(it.port), "127.0.0.1").suspicion > 0.9
+    gate = it.service.core.gate
+    assert gate.marks.latest(gate.screen(it.caller.dial(it.port), "127.0.0.1").context).spam
 
 
 def test_a_callee_who_hangs_up_on_the_reason_gets_a_message(quick_line):

@@ -96,7 +96,7 @@ def test_a_person_passes_by_voice(start):
     it = start({}, "--force", "press_digit")
     it.caller.dial(it.port)
     it.caller.connected()
-    it.caller.say(np.concatenate([Law.PCMU.decode(spoken(it.caller.hear_digits(1))), silence(0.5)]))
+    it.caller.say(np.concatenate([Law.PCMU.decode(spoken(it.caller.hear_digits(1), take=1)), silence(0.5)]))
     it.callee.pick_up()
     it.callee.expect("ACK")
     it.caller.listen(0.2)

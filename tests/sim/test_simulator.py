@@ -67,7 +67,7 @@ def test_it_learns_whatever_the_site_is_like(changes):
 
 
 def test_people_alone_are_hardly_ever_tested():
-    assert run(load_scenario("no-spam", {"calls": 10_000}), 1).metrics.tested <= 0.003
+    assert run(load_scenario("no-spam"), 1).metrics.tested <= 0.003
 
 
 def test_wanted_robocalls_ring():

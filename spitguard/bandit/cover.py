@@ -1,0 +1,237 @@
+"""The learner's balls: finding those that hold a call, growing them and pruning them."""
+
+import heapq
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from math import exp
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
+
+from spitguard.bandit.ball import COLUMNS, Ball
+from spitguard.bandit.design import Design, View
+from spitguard.bandit.estimator import SPAM
+from spitguard.bandit.hamming import BallIndex, distance
+from spitguard.bandit.policy import Context, Schema
+
+MAX_PER_VIEW = 16_384
+MAX_WIDE = 64
+DAY = 86_400
+
+_RATES = ("new", "quiet", "steady", "young")
+_NEW, _QUIET, _STEADY, _YOUNG = range(len(_RATES))
+
+
+class _Table(NamedTuple):
+    lead: int
+    centre_of: Callable[[Context], Context]
+    balls: dict[Context, Ball]
+    rates: tuple[list[Ball], ...]
+    """For later calls and for first ones, an offset for each of `_RATES`, which all of the balls share."""
+    places: tuple[int, ...]
+    view: View
+
+
+class Cover:
+    """Narrow balls over each view, wide ones over all fields, and offsets that calls share by their rate."""
+
+    def __init__(self, schema: Schema, design: Design) -> None:
+        self._schema, self._design, self._everywhere = schema, design, tuple(range(len(schema.names)))
+        self.clock = self._serial = 0
+        self._shared: dict[str, Ball] = {}
+        self._history = schema.names.index(design.history_field)
+        self._first, self._repeat = self._share("first call"), self._share("repeat call", design.repeat)
+        self._vouched, self._other = self._share("vouched call", design.vouched), self._share("other call")
+        self._tables = [self._table(view) for view in design.views]
+        self._rang: deque[Context] = deque(maxlen=32)
+        self._set_wide([])
+
+    def __len__(self) -> int:
+        return sum(len(table.balls) for table in self._tables) + len(self._wide)
+
+    def __iter__(self) -> Iterator[Ball]:
+        for table in self._tables:
+            yield from list(table.balls.values())
+        yield from list(self._wide)
+
+    @property
+    def shared(self) -> list[Ball]:
+        return list(self._shared.values())
+
+    def visit(self, context: Context, now: float, counted: bool) -> tuple[list[Ball], list[Ball]]:
+        """A call's balls, and its shared offsets. Unless it is `counted`, new balls wait for `keep`."""
+        design, history = self._design, context[self._history]
+        self.clock = clock = self.clock + counted
+        first = history in design.first_calls
+        offsets = [self._first if first else self._repeat if history in design.repeat_calls else self._other]
+        quiet, young, stale = (
+            clock - design.quiet_calls,
+            clock - design.young_calls,
+            now - DAY * design.quiet_days,
+        )
+        balls = []
+        for lead, centre_of, table, rates, places, view in self._tables:
+            if not context[lead]:
+                continue
+            if ball := table.get(centre := centre_of(context)):
+                rate = (
+                    _QUIET
+                    if ball.seen < quiet or ball.at < stale
+                    else _STEADY
+                    if ball.born < young
+                    else _YOUNG
+                )
+                if ball.at < now - DAY and counted:
+                    ball.fade(exp((ball.at - now) / DAY / design.memory_days))
+            else:
+                ball, rate = Ball(view.variance, 0, clock, places, centre), _NEW
+                if counted:
+                    self._insert(table, ball)
+            if counted:
+                ball.calls += 1
+                ball.seen, ball.at = clock, now
+            balls.append(ball)
+            if rates:
+                offsets.append(rates[first][rate])
+        if balls and balls[0].vouched:
+            offsets[0] = self._vouched
+        for slot in self._index.holding(context):
+            balls.append(ball := self._wide[slot])
+            if counted:
+                ball.calls += 1
+                ball.seen = clock
+        return balls, offsets
+
+    def keep(self, balls: list[Ball], now: float) -> None:
+        """Take in the balls of a call that was not counted, as something is being learned from it."""
+        tables = {table.places: table.balls for table in self._tables}
+        for ball in balls:
+            ball.seen = self.clock
+            if not ball.radius:
+                ball.at = max(ball.at, now)
+                if ball.centre not in tables[ball.places]:
+                    self._insert(tables[ball.places], ball)
+
+    def note_rang(self, context: Context) -> None:
+        self._rang.append(context)
+
+    def grow(self, context: Context, now: float) -> list[Ball]:
+        """Wide balls centred on the call, but none that is there already or would hold many usual calls."""
+        design, grown = self._design, []
+        taken = {self._wide[slot].radius for slot in self._index.holding(context)}
+        radii = [radius for radius in design.radii if radius not in taken and context.count(None) <= radius]
+        distances = [distance(context, other) for other in self._rang] if radii else []
+        for radius in radii:
+            if sum([it <= radius for it in distances]) <= design.crowd * len(distances):
+                ball = Ball(design.wide_variance, self._next_serial(), self.clock, self._everywhere, context)
+                ball.radius, ball.at = radius, now
+                self._add_wide(ball)
+                grown.append(ball)
+        return grown
+
+    def forget(self, before: float, latest: float) -> None:
+        for ball in self:
+            ball.at = min(ball.at, latest)
+        for table in self._tables:
+            for centre in [centre for centre, ball in table.balls.items() if ball.at < before]:
+                del table.balls[centre]
+        self._set_wide([ball for ball in self._wide if ball.at >= before])
+
+    def resting_on(self, values: Mapping[int, frozenset[str]]) -> Iterator[Ball]:
+        """The balls whose centre has one of these values. Views that look at none of them are not read."""
+        for table in self._tables:
+            if table.lead in values:
+                yield from (ball for centre, ball in table.balls.items() if centre[0] in values[table.lead])
+        yield from (ball for ball in self._wide if any(ball.centre[at] in it for at, it in values.items()))
+
+    def parent(self, ball: Ball) -> Ball | None:
+        """The narrowest ball over fewer fields that holds its centre."""
+        centre = dict(zip(ball.places, ball.centre, strict=True))
+        for table in sorted(self._tables, key=lambda table: -len(table.places)):
+            if set(table.places) < centre.keys() and (
+                it := table.balls.get(tuple(map(centre.get, table.places)))
+            ):
+                return it
+        return None
+
+    def dump(self) -> dict[str, Any]:
+        def rows(balls: Any) -> list[tuple[Any, ...]]:
+            return [ball.row() for ball in list(balls)]
+
+        return {
+            "fields": self._schema.names,
+            "columns": COLUMNS,
+            "clock": self.clock,
+            "views": {" ".join(table.view.fields): rows(table.balls.values()) for table in self._tables},
+            "shared": {name: offset.row() for name, offset in self._shared.items()},
+            "wide": [(ball.radius, ball.prior, ball.row()) for ball in list(self._wide)],
+            "serial": self._serial,  # last, so that it is above those of balls made meanwhile
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """A view, field or column that was not saved starts afresh."""
+
+        def read(prior: float, places: tuple[int, ...], row: Any) -> Ball:
+            ball = Ball(prior, 0, 0, places, ()).take_up(state["columns"], row)
+            ball.serial = ball.serial or self._next_serial()
+            return ball
+
+        self.clock, self._serial = state["clock"], state["serial"]
+        for table in self._tables:
+            rows = state["views"].get(" ".join(table.view.fields), ())
+            table.balls.clear()
+            table.balls.update(
+                (ball.centre, ball) for ball in (read(table.view.variance, table.places, row) for row in rows)
+            )
+        for name, offset in self._shared.items():
+            if name in state["shared"]:
+                offset.take_up(state["columns"], state["shared"][name])
+            else:
+                offset.serial = self._next_serial()
+        respell, wide = self._schema.reader(state["fields"]), []
+        for radius, prior, row in state["wide"]:
+            wide.append(ball := read(prior, self._everywhere, row))
+            ball.radius, ball.centre = radius, respell(ball.centre)
+        self._set_wide(wide)
+
+    def _next_serial(self) -> int:
+        """By which a receipt names an offset, with nothing of its caller."""
+        self._serial += 1
+        return self._serial
+
+    def _share(self, name: str, spam: float = 0.0) -> Ball:
+        offset = self._shared[name] = Ball(self._design.shared_variance, self._next_serial(), 0, (), ())
+        offset.means[SPAM] = spam
+        return offset
+
+    def _table(self, view: View) -> _Table:
+        def rates(call: str, suspect: bool) -> list[Ball]:
+            name = f"{' '.join(view.fields)}, {call}"
+            means = {"new": self._design.novelty, "young": self._design.burst} if suspect else {}
+            return [self._share(f"{name}, {rate}", means.get(rate, 0.0)) for rate in _RATES]
+
+        places = tuple(map(self._schema.names.index, view.fields))
+        pick = itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1))
+        shared = (rates("later", False), rates("first", view.bursts)) if view.rated else ()
+        return _Table(places[0], pick, {}, shared, places, view)
+
+    def _add_wide(self, ball: Ball) -> None:
+        """At the limit the stalest makes way."""
+        slot = len(self._wide)
+        if slot >= MAX_WIDE:
+            slot = self._wide.index(old := min(self._wide, key=attrgetter("seen")))
+            self._index.remove(slot, old.centre, old.radius)
+        self._wide[slot : slot + 1] = [ball]
+        self._index.add(slot, ball.centre, ball.radius)
+
+    def _set_wide(self, balls: list[Ball]) -> None:
+        self._wide, self._index = balls, BallIndex(len(self._everywhere))
+        for slot, ball in enumerate(balls):
+            self._index.add(slot, ball.centre, ball.radius)
+
+    def _insert(self, table: dict[Context, Ball], ball: Ball) -> None:
+        """At the limit a sixteenth go: of those unseen for longest, the half that say least."""
+        if len(table) >= MAX_PER_VIEW:
+            stalest = heapq.nsmallest(len(table) // 8 + 2, table.values(), key=attrgetter("seen"))
+            for old in sorted(stalest, key=lambda old: abs(old.means[SPAM]))[: len(stalest) // 2]:
+                del table[old.centre]
+        table[ball.centre], ball.serial = ball, self._next_serial()
