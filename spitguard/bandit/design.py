@@ -46,8 +46,8 @@ class Design:
     drift: float = 0.0003
 
     # The likelihood of an outcome
-    brevity: float = 6.3
-    machine_brevity: float = 3.2
+    brevity: float = 3.5
+    machine_brevity: float = 2.0
     prior_calls: float = 500
     most_ratio: float = 100.0
     temper: float = 0.3
@@ -56,7 +56,7 @@ class Design:
     # Exploration
     first_outcomes: int = 3
     optimism: float = 0.5
-    optimism_tests: float = 73
+    optimism_tests: float = 55
     caution: float = 1.0
     jitter: float = 0.045
     cheapest_first: float = 0.8

@@ -118,7 +118,7 @@ class Likelihood:
         longer = [1 - below + share / 2 for share, below in zip(lengths, accumulate(lengths), strict=True)]
 
         def law(kind: str, brevity: float) -> list[float]:
-            tilt = [1.0] * _TALK + [max(share, 0.0) ** brevity + 0.003 for share in longer]
+            tilt = [1.0] * _TALK + [max(share, 0.0) ** brevity + 0.01 for share in longer]
             expected = _shares([share * factor for share, factor in zip(people, tilt, strict=True)])
             seen = self._counts[kind]
             return _shares([design.prior_calls * a + b for a, b in zip(expected, seen, strict=True)])
