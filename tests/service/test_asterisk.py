@@ -23,6 +23,7 @@ SETTINGS = {
     "screening.opted_out": [OPTED_OUT],
     "screening.withheld": "reject",
     "sip.drain_seconds": 0,
+    "screening.reward.stopped": 1,  # so that no test pays, or a new site would try these strangers out
 }
 
 
